@@ -1,0 +1,1 @@
+"""What runs inside a harness's own environment. Standard library only, Python 3.9 and later."""

@@ -1,0 +1,1 @@
+"""A deterministic simulator for testing the harnesses of computer-use agents."""

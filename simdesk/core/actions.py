@@ -1,0 +1,111 @@
+"""What a model can ask for and a harness can do, in one vocabulary.
+
+Every dialect is read into these types and every driver takes them, which is what lets a check compare
+what was asked with what was done. A missing point means "where the pointer is". Keys are spelled as
+in `keys`.
+"""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simdesk.core.geometry import Point, Rect
+
+Button = Literal["left", "middle", "right", "back", "forward"]
+
+
+class _Action(Struct, frozen=True, tag=str.lower, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Move(_Action, frozen=True):
+    at: Point
+
+
+class Click(_Action, frozen=True):
+    at: Point | None = None
+    button: Button = "left"
+    count: int = 1
+    holding: tuple[str, ...] = ()
+
+
+class ButtonDown(_Action, frozen=True, tag="button_down"):
+    at: Point | None = None
+    button: Button = "left"
+
+
+class ButtonUp(_Action, frozen=True, tag="button_up"):
+    at: Point | None = None
+    button: Button = "left"
+
+
+class Drag(_Action, frozen=True):
+    at: Point | None
+    to: Point
+    holding: tuple[str, ...] = ()
+
+
+class Scroll(_Action, frozen=True):
+    """Turn the wheel by notches. Positive is rightwards and downwards."""
+
+    at: Point | None = None
+    right: int = 0
+    down: int = 0
+    holding: tuple[str, ...] = ()
+
+
+class Type(_Action, frozen=True):
+    text: str
+
+
+class Press(_Action, frozen=True):
+    """Press the keys in order, hold them for `seconds`, then release them."""
+
+    keys: tuple[str, ...]
+    repeat: int = 1
+    seconds: float = 0.0
+
+
+class KeyDown(_Action, frozen=True, tag="key_down"):
+    keys: tuple[str, ...]
+
+
+class KeyUp(_Action, frozen=True, tag="key_up"):
+    keys: tuple[str, ...]
+
+
+class Wait(_Action, frozen=True):
+    seconds: float = 1.0
+
+
+class Screenshot(_Action, frozen=True):
+    """Look at the screen, or zoom in on a region of it."""
+
+    region: Rect | None = None
+
+
+class Locate(_Action, frozen=True):
+    """Ask where the pointer is."""
+
+
+class Unknown(_Action, frozen=True):
+    """A call to the computer tool that names no action of its dialect, or has unusable arguments."""
+
+    reason: str
+
+
+Input = Move | Click | ButtonDown | ButtonUp | Drag | Scroll | Type | Press | KeyDown | KeyUp
+"""The actions that change a desktop."""
+
+Action = Input | Wait | Screenshot | Locate | Unknown
+
+
+def map_points(action: Action, convert: Callable[[Point], Point]) -> Action:
+    """The same action in another coordinate space."""
+    if isinstance(action, Screenshot) and (region := action.region):
+        start, end = convert(Point(region.x, region.y)), convert(Point(region.right, region.bottom))
+        return Screenshot(Rect(*start, end.x - start.x, end.y - start.y))
+    points = {field: getattr(action, field, None) for field in ("at", "to")}
+    return replace(action, **{field: convert(point) for field, point in points.items() if point})

@@ -1,0 +1,25 @@
+"""The two ways in which simdesk itself stops: bad input, and a broken environment."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """Something that the user gave cannot be used. The command line exits with status 2."""
+
+    def __init__(self, cause: str, source: object = "", place: object = "") -> None:
+        self.cause = cause
+        where = ":".join(str(part) for part in (source, place) if part)
+        super().__init__(f"{where}: {cause}" if where else cause)
+
+
+class SetupError(Exception):
+    """simdesk or its environment failed. The command line exits with status 3."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of an error message about an unknown `word`: the nearest known one, or all of them."""
+    by_folded = {name.casefold(): name for name in known}
+    if nearest := difflib.get_close_matches(word.casefold(), by_folded, n=1):
+        return f"; did you mean {by_folded[nearest[0]]!r}?"
+    return f"; choose from {', '.join(sorted(by_folded.values()))}" if by_folded else ""

@@ -1,0 +1,82 @@
+"""One request and its answer, with everything that the provider worked out about them."""
+
+from msgspec import Struct
+
+from simdesk.core.actions import Action
+from simdesk.core.conversation import Reply, Request
+from simdesk.core.geometry import Size
+
+
+class Objection(Struct, frozen=True, omit_defaults=True):
+    """A vendor's rule that a request breaks."""
+
+    rule: str
+    """A stable word for the kind of rule, such as `pairing`."""
+    message: str
+    """Names the place in the request, and the cause."""
+    status: int = 400
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """Tokens. The three parts of the prompt do not overlap."""
+
+    uncached: int = 0
+    read: int = 0
+    written: int = 0
+    output: int = 0
+    dollars: float = 0.0
+
+    @property
+    def prompt(self) -> int:
+        return self.uncached + self.read + self.written
+
+
+class Rewrite(Struct, frozen=True, omit_defaults=True):
+    """How a request fails to extend the previous accepted one of its conversation."""
+
+    previous: int
+    """That request's number."""
+    position: int
+    """The first index at which their `entries()` differ."""
+    in_last_message: bool
+    """Only the previous request's last message changed, which does not count as a break."""
+    tokens: int
+    """Sent before and paid for again, even with ideal markers."""
+    dollars: float
+    """What those tokens cost over reading them from the cache."""
+
+
+class Asked(Struct, frozen=True):
+    """What one call asks of the computer, in the model's own coordinates."""
+
+    call_id: str
+    actions: tuple[Action, ...]
+
+
+class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
+    time: float
+    number: int
+    """Counted from 1, rejected requests included."""
+    request: Request
+    reply: Reply | None = None
+    rejection: Objection | None = None
+    doubts: tuple[Objection, ...] = ()
+    """Broken rules that are known only by hearsay, and so were not enforced."""
+    conversation: int = 0
+    """The number of the request that began this one's conversation."""
+    dialect: str = ""
+    """Empty for a side call, such as a summariser's, in which the model cannot act."""
+    space: Size | None = None
+    """The extent of the model's coordinates, which spans the whole screenshot. None if nothing tells."""
+    asked: tuple[Asked, ...] = ()
+    usage: Usage = Usage()
+    """simdesk's estimate."""
+    reported: Usage | None = None
+    """What the real vendor said, in a log."""
+    rewrite: Rewrite | None = None
+    needs_markers: bool = False
+    """The vendor caches only at markers, and this prompt is long enough to be cached."""
+
+    @property
+    def breaks_prefix(self) -> bool:
+        return self.rewrite is not None and not self.rewrite.in_last_message

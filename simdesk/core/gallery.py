@@ -1,0 +1,70 @@
+"""The bytes of every image in an episode, each kept and decoded once."""
+
+import base64
+import io
+
+import PIL.Image
+import xxhash
+from msgspec import Struct
+from msgspec.structs import replace
+
+from simdesk.core import mark
+from simdesk.core.conversation import Image
+from simdesk.core.geometry import Size
+
+MAX_PIXELS = 8192 * 8192
+"""Larger images are measured, so that a vendor's rule can refuse them, but never decoded."""
+
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
+_UNREADABLE = (OSError, SyntaxError, ValueError, PIL.Image.DecompressionBombError)
+
+
+class Identity(Struct, frozen=True):
+    """What an image shows, whatever its encoding."""
+
+    pixels: str
+    mark: str | None = None
+
+    @property
+    def frame(self) -> str:
+        """Equal for two images of one screen: at any size if it is simdesk's own, else at the same size."""
+        return self.mark or self.pixels
+
+
+class Gallery:
+    def __init__(self) -> None:
+        self.data: dict[str, bytes] = {}
+        self.identities: dict[str, Identity] = {}
+        self._by_base64: dict[int, Image] = {}
+
+    def add(self, data: bytes) -> Image:
+        key = xxhash.xxh3_128_hexdigest(data)
+        self.data[key] = data
+        try:
+            with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as picture:
+                real_type = picture.get_format_mimetype() or ""
+                return Image(key, Size(*picture.size), real_type, real_type, len(data))
+        except _UNREADABLE:
+            return Image(key, Size(0, 0), length=len(data))
+
+    def add_base64(self, text: str, media_type: str) -> Image:
+        """Raises `ValueError` unless `text` is standard base64."""
+        # A harness sends the same images again with every request.
+        fingerprint = xxhash.xxh3_128_intdigest(text.encode())
+        if fingerprint not in self._by_base64:
+            self._by_base64[fingerprint] = self.add(base64.b64decode(text, validate=True))
+        return replace(self._by_base64[fingerprint], media_type=media_type)
+
+    def identify(self, image: Image) -> Identity | None:
+        """None if the bytes are missing or are no picture."""
+        if image.key not in self.identities:
+            if image.key not in self.data or image.size.width * image.size.height > MAX_PIXELS:
+                return None
+            try:
+                picture = PIL.Image.open(io.BytesIO(self.data[image.key]), formats=_FORMATS).convert("RGB")
+            except _UNREADABLE:
+                return None
+            self.identities[image.key] = Identity(
+                xxhash.xxh3_64_hexdigest(picture.tobytes()), mark.read(picture)
+            )
+        return self.identities[image.key]

@@ -1,0 +1,87 @@
+"""One spelling for each key, whichever of X, pyautogui, a browser or a model named it.
+
+A printable key is its character. Any other key is a lower-case word, such as `enter` or `pagedown`.
+"""
+
+import re
+from collections.abc import Iterable
+
+MODIFIERS = frozenset({"ctrl", "alt", "shift", "meta"})
+
+_SPELLINGS = {
+    "ctrl": "control controll controlr ctrll ctrlr ctrlleft ctrlright controlleft controlright ctl",
+    "alt": "altl altr altleft altright option optionleft optionright opt",
+    "shift": "shiftl shiftr shiftleft shiftright",
+    "meta": "super superl superr metal metar metaleft metaright cmd command win winleft winright windows",
+    "enter": "return kpenter linefeed",
+    "escape": "esc",
+    "backspace": "bksp",
+    "delete": "del kpdelete",
+    "insert": "ins",
+    "pageup": "prior pgup",
+    "pagedown": "next pgdn",
+    "up": "arrowup",
+    "down": "arrowdown",
+    "left": "arrowleft",
+    "right": "arrowright",
+    "printscreen": "print prtsc prtscr prntscrn",
+    " ": "space spacebar",
+    "!": "exclam",
+    '"': "quotedbl",
+    "#": "numbersign",
+    "$": "dollar",
+    "%": "percent",
+    "&": "ampersand",
+    "'": "apostrophe quote",
+    "(": "parenleft",
+    ")": "parenright",
+    "*": "asterisk multiply kpmultiply",
+    "+": "plus add kpadd",
+    ",": "comma",
+    "-": "minus subtract kpsubtract",
+    ".": "period decimal kpdecimal",
+    "/": "slash divide kpdivide",
+    ":": "colon",
+    ";": "semicolon",
+    "<": "less",
+    "=": "equal equals",
+    ">": "greater",
+    "?": "question",
+    "@": "at",
+    "[": "bracketleft",
+    "\\": "backslash",
+    "]": "bracketright",
+    "^": "asciicircum",
+    "_": "underscore",
+    "`": "grave backquote",
+    "{": "braceleft",
+    "|": "bar",
+    "}": "braceright",
+    "~": "asciitilde",
+}
+_CANONICAL = {spelling: key for key, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_CONTROL_CHARACTERS = {"\n": "enter", "\r": "enter", "\t": "tab", "\b": "backspace"}
+_SHIFTED = dict(zip("`1234567890-=[]\\;',./", '~!@#$%^&*()_+{}|:"<>?', strict=True))
+
+
+def canonical(name: str) -> str:
+    if len(name) == 1:
+        return _CONTROL_CHARACTERS.get(name, name)
+    word = re.sub(r"[\s_-]", "", name).lower()
+    return _CANONICAL.get(word, word)
+
+
+def chord(names: str | Iterable[str]) -> tuple[str, ...]:
+    """The keys of `"ctrl+a"`, `"ctrl++"` or `["CTRL", "A"]`."""
+    if isinstance(names, str):
+        names = re.findall(r"(\+|[^+]+)\+?", names)
+    keys = [canonical(name.strip() or name) for name in names]
+    if MODIFIERS.intersection(keys):
+        # "Ctrl+A" names the key by its cap; it does not ask for Shift.
+        return tuple(key.lower() for key in keys)
+    return tuple(keys)
+
+
+def shifted(character: str) -> str:
+    """What the key of `character` types while Shift is held, on a US layout."""
+    return _SHIFTED.get(character, character.upper())

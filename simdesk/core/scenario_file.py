@@ -1,0 +1,28 @@
+"""Finding and loading scenarios."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from simdesk.core.errors import InputError, suggestion
+from simdesk.core.scenario import Scenario
+from simdesk.core.scenario_lint import mistakes
+from simdesk.core.yaml_file import YamlFile
+
+
+def bundled() -> dict[str, Path]:
+    folder = Path(str(files("simdesk_scenarios")))
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def load_scenario(name_or_path: str | Path) -> Scenario:
+    """A bundled scenario by its name, or any other by its path."""
+    path = bundled().get(str(name_or_path).lower(), Path(name_or_path))
+    if not path.is_file() and not path.suffix and len(path.parts) == 1:
+        raise InputError(f"unknown scenario {path.name!r}{suggestion(path.name, bundled())}")
+    file = YamlFile(path)
+    scenario = file.load(Scenario)
+    for place, cause in mistakes(scenario):
+        raise file.error(place, cause)
+    return replace(scenario, name=scenario.name or path.stem)

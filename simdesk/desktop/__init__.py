@@ -1,0 +1,1 @@
+"""Windows, widgets, input, accessibility and drawing."""

@@ -1,0 +1,88 @@
+"""Text as masks. Glyphs are set one by one on whole pixels, so a caret's place is a plain sum."""
+
+from functools import cache, lru_cache
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+from simdesk.desktop.theme import TEXT_SIZE
+
+_FONT = Path(__file__).parent / "font" / "Roboto-Regular.ttf"
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    # The basic engine draws the same pixels whether or not Pillow was built with Raqm.
+    return ImageFont.truetype(_FONT, size, layout_engine=ImageFont.Layout.BASIC)
+
+
+@lru_cache(maxsize=16384)
+def advance(character: str, size: int = TEXT_SIZE) -> int:
+    return round(_font(size).getlength(character))
+
+
+@lru_cache(maxsize=4096)
+def width(text: str, size: int = TEXT_SIZE) -> int:
+    return sum(advance(character, size) for character in text)
+
+
+def height(size: int) -> int:
+    return size * 10 // 7
+
+
+def index_at(text: str, x: int) -> int:
+    """The gap between characters that is nearest to `x`."""
+    for index, character in enumerate(text):
+        if x < advance(character) / 2:
+            return index
+        x -= advance(character)
+    return len(text)
+
+
+def start_to_fit(text: str, end: int, room: int) -> int:
+    """The earliest index from which the text up to `end` fits in `room`."""
+    while end and (room := room - advance(text[end - 1])) >= 0:
+        end -= 1
+    return end
+
+
+@lru_cache(maxsize=1024)
+def wrap(text: str, limit: int, size: int = TEXT_SIZE) -> list[tuple[int, int]]:
+    """The start and end of each line. Lines break after spaces, or anywhere in a word that is too long."""
+    lines = []
+    start = used = 0
+    after_space = None
+    for index, character in enumerate(text):
+        if character == "\n":
+            lines.append((start, index))
+            start, used, after_space = index + 1, 0, None
+            continue
+        used += advance(character, size)
+        if character == " ":
+            after_space = index + 1
+        elif used > limit and index > start:
+            lines.append((start, after_space or index))
+            start, after_space = after_space or index, None
+            used = width(text[start : index + 1], size)
+    return [*lines, (start, len(text))]
+
+
+@lru_cache(maxsize=8192)
+def _glyph(character: str, size: int) -> tuple[Image.Image, int, int]:
+    left, top, right, bottom = map(int, _font(size).getbbox(character, anchor="ls"))
+    mask = Image.new("L", (right - left, bottom - top))
+    ImageDraw.Draw(mask).text((-left, -top), character, 255, _font(size), anchor="ls")
+    return mask, left, top
+
+
+def line_mask(text: str, size: int, scale: float, extent: tuple[int, int]) -> Image.Image:
+    mask = Image.new("L", extent)
+    draw = ImageDraw.Draw(mask)
+    pixel_size, baseline = round(size * scale), round(size * 15 / 14 * scale)
+    x = 0
+    for character in text:
+        if not character.isspace():
+            glyph, left, top = _glyph(character, pixel_size)
+            draw.bitmap((round(x * scale) + left, baseline + top), glyph, 255)
+        x += advance(character, size)
+    return mask

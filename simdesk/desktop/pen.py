@@ -1,0 +1,113 @@
+"""What a window is drawn with. One pass yields its pixels, its hit-testing and its tree, so they agree."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from simdesk.core.driver import Node
+from simdesk.core.geometry import Rect
+from simdesk.desktop import glyphs, theme
+from simdesk.desktop.sprite import Lines, Rounded, Shape, Sprite, Words
+from simdesk.desktop.theme import Color
+
+if TYPE_CHECKING:
+    from simdesk.desktop.widgets.base import Widget
+
+WHOLE = -1
+
+
+class Spot(NamedTuple):
+    """A node, where it shows inside its window, and whom input there goes to."""
+
+    node: Node
+    shown: Rect | None
+    widget: "Widget"
+    part: int
+
+
+class Pen:
+    def __init__(self, clip: Rect, focus: "Widget | None") -> None:
+        self.sprites: list[Sprite] = []
+        self.spots: list[Spot] = []
+        self.clip: Rect | None = clip
+        self.focus = focus
+        self._parent: Node | None = None
+
+    def node(
+        self, widget: "Widget", rect: Rect, role: str, name: str, part: int = WHOLE, **state: Any
+    ) -> Node:
+        parent = self._parent
+        node = Node(
+            widget.node_id(part),
+            role,
+            name,
+            rect,
+            parent.id if parent else None,
+            (*parent.within, parent.name) if parent else (),
+            focused=part == WHOLE and widget is self.focus,
+            enabled=widget.enabled,
+            **state,
+        )
+        self.spots.append(Spot(node, self.clip and self.clip.overlap(rect), widget, part))
+        return node
+
+    @contextmanager
+    def inside(self, rect: Rect, parent: Node | None = None) -> Iterator[None]:
+        outer = self.clip, self._parent
+        self.clip, self._parent = self.clip and self.clip.overlap(rect), parent or self._parent
+        yield
+        self.clip, self._parent = outer
+
+    def fill(self, rect: Rect, color: Color, shape: Shape | None = None) -> None:
+        if self.clip and (shown := self.clip.overlap(rect)):
+            self.sprites.append(Sprite(rect, shown, color, shape))
+
+    def box(self, rect: Rect, color: Color, border: Color | None = None, radius: int = theme.RADIUS) -> None:
+        if border:
+            self.box(rect, border, None, radius)
+            rect, radius = inset(rect, 1), max(0, radius - 1)
+        self.fill(rect, color, Rounded(radius) if radius else None)
+
+    def field(
+        self, widget: "Widget", rect: Rect, color: Color = theme.FIELD, radius: int = theme.RADIUS
+    ) -> None:
+        """A control's box, ringed while it has the keyboard."""
+        if widget is self.focus:
+            self.box(rect, theme.ACCENT, None, radius)
+            self.box(inset(rect, 2), color, None, max(0, radius - 2))
+        else:
+            self.box(rect, color, theme.BORDER, radius)
+
+    def text(
+        self,
+        rect: Rect,
+        text: str,
+        color: Color = theme.INK,
+        size: int = theme.TEXT_SIZE,
+        centered: bool = False,
+    ) -> None:
+        """One line, midway down `rect` and cut at its edges."""
+        if not self.clip or not (room := self.clip.overlap(rect)):
+            return
+        # No glyph that shows is narrower than two pixels, so the rest of a huge text need not be set.
+        text = text[: rect.width // 2]
+        width, height = glyphs.width(text, size) + 2, glyphs.height(size)
+        x = rect.x + max(0, (rect.width - width) // 2) if centered else rect.x
+        line = Rect(x, rect.y + (rect.height - height) // 2, width, height)
+        if text and (shown := room.overlap(line)):
+            self.sprites.append(Sprite(line, shown, color, Words(text, size)))
+
+    def icon(self, rect: Rect, icon: Lines, color: Color = theme.INK) -> None:
+        x, y = rect.center
+        self.fill(Rect(x - 8, y - 8, 16, 16), color, icon)
+
+    def scrollbar(self, rect: Rect, offset: int, shown: int, total: int) -> None:
+        if total > shown:
+            length = max(16, rect.height * shown // total)
+            top = (rect.height - length) * offset // (total - shown)
+            self.box(Rect(rect.right - 8, rect.y + top, 6, length), theme.DISABLED, radius=3)
+
+
+def inset(rect: Rect, x: int, y: int | None = None) -> Rect:
+    y = x if y is None else y
+    return Rect(rect.x + x, rect.y + y, rect.width - 2 * x, rect.height - 2 * y)

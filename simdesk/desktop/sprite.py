@@ -1,0 +1,64 @@
+"""The one drawing primitive: a colour, through a shape, inside a clip."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from PIL import Image, ImageDraw
+
+from simdesk.core.geometry import Rect
+from simdesk.desktop import glyphs
+from simdesk.desktop.theme import Color
+
+_SUPERSAMPLING = 4
+
+
+class Words(NamedTuple):
+    text: str
+    size: int
+
+
+class Rounded(NamedTuple):
+    radius: int
+
+
+class Lines(NamedTuple):
+    """An icon: strokes through points that are fractions of its rectangle."""
+
+    paths: tuple[tuple[tuple[float, float], ...], ...]
+
+
+Shape = Words | Rounded | Lines
+
+
+class Sprite(NamedTuple):
+    rect: Rect
+    shown: Rect
+    color: Color
+    shape: Shape | None
+
+
+@lru_cache(maxsize=2048)
+def mask(shape: Shape, size: tuple[int, int], scale: float) -> Image.Image:
+    match shape:
+        case Words(text, text_size):
+            return glyphs.line_mask(text, text_size, scale, size)
+        case Rounded(radius):
+            return _rounded(size, min(round(radius * scale), min(size) // 2))
+        case Lines(paths):
+            large = Image.new("L", (size[0] * _SUPERSAMPLING, size[1] * _SUPERSAMPLING))
+            for path in paths:
+                points = [(x * large.width, y * large.height) for x, y in path]
+                ImageDraw.Draw(large).line(points, 255, round(1.6 * scale * _SUPERSAMPLING), joint="curve")
+            return large.reduce(_SUPERSAMPLING)
+
+
+def _rounded(size: tuple[int, int], radius: int) -> Image.Image:
+    shape = Image.new("L", size, 255)
+    if radius:
+        large = Image.new("L", (2 * radius * _SUPERSAMPLING,) * 2)
+        ImageDraw.Draw(large).ellipse((0, 0, large.width - 1, large.height - 1), 255)
+        disc = large.reduce(_SUPERSAMPLING)
+        for x, left in ((0, 0), (size[0] - radius, radius)):
+            for y, top in ((0, 0), (size[1] - radius, radius)):
+                shape.paste(disc.crop((left, top, left + radius, top + radius)), (x, y))
+    return shape

@@ -1,0 +1,31 @@
+"""The colours and measures that make the widgets look like one desktop."""
+
+Color = tuple[int, int, int]
+
+WALLPAPER = (46, 82, 120)
+PANEL = (32, 32, 32)
+PANEL_BUTTON = (58, 60, 66)
+PANEL_ACTIVE = (92, 96, 106)
+SURFACE = (246, 245, 244)
+TITLE_ACTIVE = (222, 225, 230)
+TITLE_IDLE = (238, 237, 236)
+FIELD = (255, 255, 255)
+CONTROL = (230, 229, 227)
+BORDER = (186, 184, 181)
+FRAME = (110, 114, 122)
+INK = (30, 32, 36)
+MUTED = (98, 102, 110)
+DISABLED = (165, 167, 171)
+ACCENT = (38, 110, 214)
+SELECTION = (180, 209, 250)
+
+TEXT_SIZE = 14
+LINE = 20
+ROW = 26
+CONTROL_HEIGHT = 32
+TITLE_HEIGHT = 32
+PANEL_HEIGHT = 40
+MARGIN = 14
+GAP = 8
+RADIUS = 5
+ROWS_PER_NOTCH = 3

@@ -1,0 +1,16 @@
+from simdesk.core.geometry import Rect
+from simdesk.desktop import glyphs, theme
+from simdesk.desktop.pen import Pen
+from simdesk.desktop.widgets.base import Widget
+
+
+class Button(Widget):
+    clicked_by = ("enter", " ")
+
+    def width(self) -> int:
+        return max(84, glyphs.width(self.spec.name) + 32)
+
+    def draw(self, pen: Pen, rect: Rect) -> None:
+        pen.node(self, rect, "button", self.spec.name, value=self.value)
+        pen.field(self, rect, theme.CONTROL)
+        pen.text(rect, self.spec.name, self.ink, centered=True)

@@ -1,0 +1,103 @@
+"""The caret, the selection and the editing keys that all text fields share."""
+
+import re
+
+from simdesk.core import scenario
+from simdesk.core.geometry import Rect
+from simdesk.desktop import glyphs, theme
+from simdesk.desktop.pen import Pen
+from simdesk.desktop.widgets.base import Captioned, Touch, Widget
+
+_RUNS = re.compile(r"\w+|\s+|[^\w\s]")
+_WORDS = re.compile(r"\w+")
+
+
+class Editor(Captioned):
+    def __init__(self, spec: scenario.Widget, children: list[Widget]) -> None:
+        super().__init__(spec, children)
+        self.caret = self.anchor = len(self.value)
+        self.offset = 0
+        """How far the text is scrolled."""
+
+    def index_at(self, touch: Touch) -> int:
+        raise NotImplementedError
+
+    def line_around(self, index: int) -> tuple[int, int]:
+        end = self.value.find("\n", index)
+        return self.value.rfind("\n", 0, index) + 1, len(self.value) if end < 0 else end
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return min(self.caret, self.anchor), max(self.caret, self.anchor)
+
+    @property
+    def all_selected(self) -> bool:
+        return bool(self.value) and self.span == (0, len(self.value))
+
+    def selection(self) -> str:
+        return self.value[slice(*self.span)]
+
+    def place(self, index: int, extends: bool = False) -> None:
+        self.caret = index
+        if not extends:
+            self.anchor = index
+
+    def press(self, touch: Touch) -> None:
+        index = self.index_at(touch)
+        if touch.clicks == 1 or not self.value:
+            self.place(index, touch.extends)
+        elif touch.clicks == 2:
+            index = min(index, len(self.value) - 1)
+            self.anchor, self.caret = next(
+                run.span() for run in _RUNS.finditer(self.value) if run.end() > index
+            )
+        else:
+            self.anchor, self.caret = self.line_around(index)
+
+    def drag(self, touch: Touch) -> None:
+        self.place(self.index_at(touch), extends=True)
+
+    def type(self, text: str) -> None:
+        start, end = self.span
+        self.value = self.value[:start] + text + self.value[end:]
+        self.place(start + len(text))
+
+    def key(self, key: str, modifiers: frozenset[str]) -> None:
+        far, extends = "ctrl" in modifiers, "shift" in modifiers
+        if key == "a" and far:
+            self.anchor, self.caret = 0, len(self.value)
+        elif key in ("backspace", "delete"):
+            if self.caret == self.anchor:
+                self.caret = self._beside(key == "delete", far)
+            self.type("")
+        elif key in ("left", "right"):
+            collapses = self.caret != self.anchor and not extends and not far
+            self.place(self.span[key == "right"] if collapses else self._beside(key == "right", far), extends)
+        elif key in ("home", "end"):
+            ends = (0, len(self.value)) if far else self.line_around(self.caret)
+            self.place(ends[key == "end"], extends)
+
+    def _beside(self, forwards: bool, by_word: bool) -> int:
+        """The index one character or one word away from the caret."""
+        if not by_word:
+            return min(len(self.value), self.caret + 1) if forwards else max(0, self.caret - 1)
+        if forwards:
+            word = _WORDS.search(self.value, self.caret)
+            return word.end() if word else len(self.value)
+        return max((word.start() for word in _WORDS.finditer(self.value, 0, self.caret)), default=0)
+
+    def assign(self, state: scenario.Match, part: int) -> None:
+        super().assign(state, part)
+        if state.value is not None or state.selected is not None:
+            self.caret = len(self.value)
+            self.anchor = 0 if state.selected else self.caret
+
+    def draw_line(self, pen: Pen, rect: Rect, text: str, start: int) -> None:
+        """Draw `text`, which stands at `start` in the value, with its share of the selection and caret."""
+        low, high = (min(max(index - start, 0), len(text)) for index in self.span)
+        if pen.focus is self and low < high:
+            x = rect.x + glyphs.width(text[:low])
+            pen.fill(Rect(x, rect.y, glyphs.width(text[low:high]), rect.height), theme.SELECTION)
+        pen.text(rect, text, self.ink)
+        if pen.focus is self and self.caret == self.anchor and 0 <= self.caret - start <= len(text):
+            pen.fill(Rect(rect.x + glyphs.width(text[:low]), rect.y + 1, 1, rect.height - 2), theme.INK)

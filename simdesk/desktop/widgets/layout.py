@@ -1,0 +1,44 @@
+"""Widgets are laid out top to bottom, or side by side in a row."""
+
+from simdesk.core.geometry import Rect
+from simdesk.desktop.pen import Pen
+from simdesk.desktop.theme import GAP
+from simdesk.desktop.widgets.base import Widget
+
+
+def _width_in(widget: Widget, room: int) -> int:
+    return min(widget.width() or room, room)
+
+
+def column_height(widgets: list[Widget], width: int) -> int:
+    return sum(widget.height(_width_in(widget, width)) + GAP for widget in widgets) - GAP
+
+
+def draw_column(pen: Pen, widgets: list[Widget], x: int, y: int, room: int) -> None:
+    for widget in widgets:
+        width = _width_in(widget, room)
+        height = widget.height(width)
+        widget.draw(pen, Rect(x, y, width, height))
+        y += height + GAP
+
+
+class Row(Widget):
+    """Its children stand on one floor; those without a width of their own share the room that is left."""
+
+    takes_focus = False
+
+    def _widths(self, room: int) -> list[int]:
+        own = [child.width() for child in self.children]
+        left = room - GAP * (len(own) - 1) - sum(filter(None, own))
+        return [width or max(40, left // own.count(None)) for width in own]
+
+    def height(self, width: int) -> int:
+        sized = zip(self.children, self._widths(width), strict=True)
+        return max((child.height(width) for child, width in sized), default=0)
+
+    def draw(self, pen: Pen, rect: Rect) -> None:
+        x = rect.x
+        for child, width in zip(self.children, self._widths(rect.width), strict=True):
+            height = child.height(width)
+            child.draw(pen, Rect(x, rect.bottom - height, width, height))
+            x += width + GAP

@@ -1,0 +1,33 @@
+from simdesk.core.geometry import Rect
+from simdesk.desktop import glyphs, theme
+from simdesk.desktop.pen import Pen, inset
+from simdesk.desktop.widgets.base import Touch
+from simdesk.desktop.widgets.editor import Editor
+
+_PADDING = 8
+
+
+class TextBox(Editor):
+    """One line of text. `offset` is the first character that shows."""
+
+    def shown(self) -> str:
+        return self.value
+
+    def type(self, text: str) -> None:
+        super().type(text.replace("\n", " "))
+
+    def index_at(self, touch: Touch) -> int:
+        return self.offset + glyphs.index_at(
+            self.shown()[self.offset :], touch.point.x - touch.bounds.x - _PADDING
+        )
+
+    def draw_control(self, pen: Pen, rect: Rect) -> None:
+        text, room = self.shown(), inset(rect, _PADDING, 6)
+        pen.node(self, rect, self.spec.role, self.spec.name, value=text, selected=self.all_selected)
+        pen.field(self, rect)
+        # Keep the caret in sight, and leave no room unused at the end.
+        earliest = glyphs.start_to_fit(text, self.caret, room.width - 2)
+        latest = glyphs.start_to_fit(text, len(text), room.width - 2)
+        self.offset = max(earliest, min(self.offset, self.caret, latest))
+        with pen.inside(room):
+            self.draw_line(pen, room, text[self.offset : self.offset + room.width // 2], self.offset)

@@ -1,0 +1,1 @@
+"""Foreign logs as traces and cases."""

@@ -1,0 +1,1 @@
+"""What answers a request: a script or a recording."""

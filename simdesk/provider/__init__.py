@@ -1,0 +1,1 @@
+"""The vendor's behaviour: rejections, cache, tokens, prices."""

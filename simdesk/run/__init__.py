@@ -1,0 +1,1 @@
+"""Case + harness -> Trace: launch, stop, clean up."""

@@ -1,0 +1,1 @@
+"""Vendor formats and action dialects, to and from the core types."""

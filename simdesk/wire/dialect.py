@@ -1,0 +1,25 @@
+"""What every action dialect can do."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from simdesk.core.actions import Action
+from simdesk.core.conversation import Block, Reply
+from simdesk.core.exchange import Asked
+
+
+class Unspeakable(Exception):
+    """The dialect, as the request declares it, has no way to ask for an action."""
+
+
+class Dialect(Protocol):
+    """A vocabulary of actions, bound to the tool through which one request offers it."""
+
+    @property
+    def name(self) -> str: ...
+
+    def read(self, reply: Reply) -> tuple[Asked, ...]:
+        """One entry for each call to this dialect's tool. Calls to other tools are passed over."""
+
+    def speak(self, actions: Sequence[Action], turn: int) -> tuple[Block, ...]:
+        """The blocks that ask for `actions`, with call ids that no other turn uses."""

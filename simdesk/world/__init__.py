@@ -1,0 +1,1 @@
+"""One episode: desktop, provider, user and clock. Writes the trace."""
