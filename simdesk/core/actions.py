@@ -6,14 +6,16 @@ in `keys`.
 """
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from simdesk.core.geometry import Point, Rect
 
 Button = Literal["left", "middle", "right", "back", "forward"]
+Repeats = Annotated[int, Meta(ge=1, le=1000)]
+Seconds = Annotated[float, Meta(ge=0, le=2**31)]
 
 
 class _Action(Struct, frozen=True, tag=str.lower, omit_defaults=True, forbid_unknown_fields=True):
@@ -27,7 +29,7 @@ class Move(_Action, frozen=True):
 class Click(_Action, frozen=True):
     at: Point | None = None
     button: Button = "left"
-    count: int = 1
+    count: Repeats = 1
     holding: tuple[str, ...] = ()
 
 
@@ -64,8 +66,8 @@ class Press(_Action, frozen=True):
     """Press the keys in order, hold them for `seconds`, then release them."""
 
     keys: tuple[str, ...]
-    repeat: int = 1
-    seconds: float = 0.0
+    repeat: Repeats = 1
+    seconds: Seconds = 0.0
 
 
 class KeyDown(_Action, frozen=True, tag="key_down"):
@@ -77,7 +79,7 @@ class KeyUp(_Action, frozen=True, tag="key_up"):
 
 
 class Wait(_Action, frozen=True):
-    seconds: float = 1.0
+    seconds: Seconds = 1.0
 
 
 class Screenshot(_Action, frozen=True):
@@ -109,3 +111,7 @@ def map_points(action: Action, convert: Callable[[Point], Point]) -> Action:
         return Screenshot(Rect(*start, end.x - start.x, end.y - start.y))
     points = {field: getattr(action, field, None) for field in ("at", "to")}
     return replace(action, **{field: convert(point) for field, point in points.items() if point})
+
+
+def points(action: Action) -> list[Point]:
+    return [point for field in ("at", "to") if (point := getattr(action, field, None))]

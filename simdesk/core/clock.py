@@ -4,6 +4,9 @@ import heapq
 from collections.abc import Callable
 from itertools import count
 
+EPOCH = 1_798_794_000
+"""The Unix time at which every episode starts: 09:00 UTC on 1 January 2027."""
+
 
 class Clock:
     def __init__(self) -> None:

@@ -5,10 +5,11 @@ Cache markers stand beside the blocks, not in them, because harnesses move them 
 kept as text: a cut or reordered object must stay as it was sent.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from simdesk.core.geometry import Size
 
@@ -122,9 +123,12 @@ class Request(Struct, frozen=True, omit_defaults=True):
         return self.messages[start:]
 
 
+Stop = Literal["end", "call", "length", "refusal"]
+
+
 class Reply(Struct, frozen=True, omit_defaults=True):
     blocks: tuple[Block, ...]
-    stop: Literal["end", "call", "length", "refusal"] = "end"
+    stop: Stop = "end"
 
 
 def leaves(messages: Iterable[Message]) -> Iterator[Block]:
@@ -138,5 +142,21 @@ def images(messages: Iterable[Message]) -> list[Image]:
     return [block for block in leaves(messages) if isinstance(block, Image)]
 
 
+def map_images(request: Request, change: Callable[[Image], Image]) -> Request:
+    def changed(block: Any) -> Any:
+        if isinstance(block, Result):
+            return replace(block, content=tuple(map(changed, block.content)))
+        return change(block) if isinstance(block, Image) else block
+
+    messages = tuple(Message(message.role, tuple(map(changed, message.blocks))) for message in request.messages)
+    return replace(request, messages=messages)
+
+
 def texts(messages: Iterable[Message]) -> Iterator[str]:
     return (block.text for block in leaves(messages) if isinstance(block, Text))
+
+
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """The length of the prefix that two sequences have in common."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (one, other) in pairs if one != other), min(len(first), len(second)))

@@ -64,8 +64,10 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     """Broken rules that are known only by hearsay, and so were not enforced."""
     conversation: int = 0
     """The number of the request that began this one's conversation."""
+    aside: bool = False
+    """A side call, such as a summariser's, which does not drive the computer."""
     dialect: str = ""
-    """Empty for a side call, such as a summariser's, in which the model cannot act."""
+    """Empty if the request offers no computer tool that simdesk knows."""
     space: Size | None = None
     """The extent of the model's coordinates, which spans the whole screenshot. None if nothing tells."""
     asked: tuple[Asked, ...] = ()
@@ -74,8 +76,14 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     reported: Usage | None = None
     """What the real vendor said, in a log."""
     rewrite: Rewrite | None = None
+    screen: str = ""
+    """The mark of what the desktop really showed at that moment. Empty if unknown."""
     needs_markers: bool = False
     """The vendor caches only at markers, and this prompt is long enough to be cached."""
+
+    @property
+    def actions(self) -> list[Action]:
+        return [action for asked in self.asked for action in asked.actions]
 
     @property
     def breaks_prefix(self) -> bool:

@@ -64,7 +64,5 @@ class Gallery:
                 picture = PIL.Image.open(io.BytesIO(self.data[image.key]), formats=_FORMATS).convert("RGB")
             except _UNREADABLE:
                 return None
-            self.identities[image.key] = Identity(
-                xxhash.xxh3_64_hexdigest(picture.tobytes()), mark.read(picture)
-            )
+            self.identities[image.key] = Identity(xxhash.xxh3_64_hexdigest(picture.tobytes()), mark.read(picture))
         return self.identities[image.key]

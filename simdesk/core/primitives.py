@@ -2,19 +2,7 @@
 
 from collections.abc import Iterator
 
-from simdesk.core.actions import (
-    ButtonDown,
-    ButtonUp,
-    Click,
-    Drag,
-    Input,
-    KeyDown,
-    KeyUp,
-    Move,
-    Press,
-    Scroll,
-    Type,
-)
+from simdesk.core.actions import ButtonDown, ButtonUp, Click, Drag, Input, KeyDown, KeyUp, Move, Press, Scroll, Type
 
 Primitive = Move | ButtonDown | ButtonUp | Scroll | KeyDown | KeyUp | Type
 """Only a `Move` has a point, and nothing holds keys but `KeyDown`."""

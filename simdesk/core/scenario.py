@@ -1,8 +1,9 @@
 """A scenario as its author wrote it: a desktop, a task, the goals, and a script that reaches them."""
 
 from collections.abc import Iterable, Sequence
+from typing import Annotated
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from simdesk.core.driver import Node
 from simdesk.core.geometry import Point, Size
@@ -46,16 +47,10 @@ class Match(Named, frozen=True, kw_only=True):
     enabled: bool | None = None
 
     def names(self, node: Node) -> bool:
-        return (
-            node.role == self.role
-            and self.name in (node.name, ANY_NAME)
-            and self.within in (None, *node.within)
-        )
+        return node.role == self.role and self.name in (node.name, ANY_NAME) and self.within in (None, *node.within)
 
     def holds(self, node: Node) -> bool:
-        return self.names(node) and all(
-            getattr(self, state) in (None, getattr(node, state)) for state in STATES
-        )
+        return self.names(node) and all(getattr(self, state) in (None, getattr(node, state)) for state in STATES)
 
     def __str__(self) -> str:
         states = [f"{state} {wanted!r}" for state in STATES if (wanted := getattr(self, state)) is not None]
@@ -71,9 +66,7 @@ class Guarded(Spec, frozen=True, kw_only=True):
     unless: tuple[Match, ...] = ()
 
     def applies(self, nodes: Sequence[Node]) -> bool:
-        return all(match.find(nodes) for match in self.when) and not any(
-            match.find(nodes) for match in self.unless
-        )
+        return all(match.find(nodes) for match in self.when) and not any(match.find(nodes) for match in self.unless)
 
 
 class Effect(Guarded, frozen=True, kw_only=True):
@@ -102,11 +95,21 @@ class Window(Spec, frozen=True, kw_only=True):
 
 
 class Goal(Match, frozen=True, kw_only=True):
-    weight: float = 1.0
+    weight: Annotated[float, Meta(gt=0, le=1e6)] = 1.0
     absent: bool = False
 
     def met(self, nodes: Iterable[Node]) -> bool:
         return (self.find(nodes) is None) == self.absent
+
+    def shortfall(self, nodes: Sequence[Node]) -> str:
+        """What is wrong, if the goal is not met."""
+        if self.absent:
+            return f"there should be no {self}"
+        if not (node := next((node for node in nodes if self.names(node)), None)):
+            return f"there is no {self}"
+        wrong = [state for state in STATES if getattr(self, state) not in (None, getattr(node, state))]
+        states = [f"{state} {getattr(node, state)!r}, not {getattr(self, state)!r}" for state in wrong]
+        return f"{node.role} {node.name!r} has {'; '.join(states)}"
 
 
 class Rule(Guarded, frozen=True, kw_only=True):

@@ -16,10 +16,7 @@ _VERBS = {Rule: ("click", "fill", "scroll", "key", "finish"), Effect: ("set", "o
 
 def mistakes(scenario: Scenario) -> Iterator[tuple[Place, str]]:
     if scenario.version > VERSION:
-        yield (
-            ("version",),
-            f"format version {scenario.version} needs a newer simdesk; this one reads {VERSION}",
-        )
+        yield (("version",), f"format version {scenario.version} needs a newer simdesk; this one reads {VERSION}")
     if not all(side in SIDES for side in scenario.screen):
         yield ("screen",), f"each side of the screen must be {SIDES[0]} to {SIDES[-1]} pixels"
     specs = list(_walk(scenario, ()))

@@ -58,11 +58,7 @@ class YamlFile:
             documents = self._assemble(read_text(self.path, MAX_BYTES))
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else ""
-            start = (
-                f", {error.context} that starts on line {error.context_mark.line + 1}"
-                if error.context_mark
-                else ""
-            )
+            start = f", {error.context} that starts on line {error.context_mark.line + 1}" if error.context_mark else ""
             raise InputError(f"broken YAML: {error.problem}{start}", self.path, line) from None
         except yaml.YAMLError as error:
             raise InputError(f"broken YAML: {str(error).splitlines()[0]}", self.path) from None
@@ -83,17 +79,13 @@ class YamlFile:
             value, anchor = None, None
             if isinstance(event, yaml.CollectionStartEvent):
                 members: list[_Value] = []
-                stack.append(
-                    (_Value(members, line, isinstance(event, yaml.MappingStartEvent)), members, event.anchor)
-                )
+                stack.append((_Value(members, line, isinstance(event, yaml.MappingStartEvent)), members, event.anchor))
             elif isinstance(event, yaml.CollectionEndEvent):
                 value, _, anchor = stack.pop()
             elif isinstance(event, yaml.ScalarEvent):
                 value, anchor = _Value(event.value, line), event.anchor
             elif isinstance(event, yaml.AliasEvent) and not (value := anchors.get(event.anchor)):
-                raise InputError(
-                    f"*{event.anchor} names no earlier anchor; if it is text, quote it", self.path, line
-                )
+                raise InputError(f"*{event.anchor} names no earlier anchor; if it is text, quote it", self.path, line)
             parent, siblings, _ = stack[-1]
             if value:
                 anchors[anchor] = value
@@ -114,21 +106,13 @@ class YamlFile:
         if isinstance(expected, inspect.VarTupleType):
             is_list = isinstance(content, list) and not value.is_mapping
             items = content if is_list and isinstance(content, list) else [value] if content else []
-            return [
-                self._conform(item, expected.item_type, (*place, index)) for index, item in enumerate(items)
-            ]
+            return [self._conform(item, expected.item_type, (*place, index)) for index, item in enumerate(items)]
         if isinstance(content, str):
-            return (
-                _TRUTHS.get(content.lower(), content) if isinstance(expected, inspect.BoolType) else content
-            )
+            return _TRUTHS.get(content.lower(), content) if isinstance(expected, inspect.BoolType) else content
         if value.is_mapping and isinstance(expected, inspect.StructType):
             return self._fields(content, expected, place)
         # Whatever is nested any deeper is a mistake, which the conversion reports.
-        return (
-            {}
-            if value.is_mapping
-            else [item.content if isinstance(item.content, str) else [] for item in content]
-        )
+        return {} if value.is_mapping else [item.content if isinstance(item.content, str) else [] for item in content]
 
     def _fields(self, members: list[_Value], expected: inspect.StructType, place: Place) -> dict[str, Any]:
         types = {field.encode_name: field.type for field in expected.fields}

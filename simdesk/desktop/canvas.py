@@ -28,12 +28,7 @@ class Canvas:
     def box(self, rect: Rect) -> Box:
         """The edges of `rect` in the picture's pixels."""
         x, y, scale = rect.x - self.area.x, rect.y - self.area.y, self.scale
-        return (
-            round(x * scale),
-            round(y * scale),
-            round((x + rect.width) * scale),
-            round((y + rect.height) * scale),
-        )
+        return (round(x * scale), round(y * scale), round((x + rect.width) * scale), round((y + rect.height) * scale))
 
     def render(self, sprites: list[Sprite]) -> bytes:
         damage = _damage(self._sprites, sprites) if self._png else self.area
@@ -51,13 +46,7 @@ class Canvas:
             x, y, width, height = sprite.shown
             if y < bottom and y + height > top and x < right and x + width > left:
                 layers.append(sprite)
-                if (
-                    not sprite.shape
-                    and x <= left
-                    and y <= top
-                    and x + width >= right
-                    and y + height >= bottom
-                ):
+                if not sprite.shape and x <= left and y <= top and x + width >= right and y + height >= bottom:
                     break
         for rect, shown, color, shape in reversed(layers):
             part = self.box(shown.overlap(damage) or shown)

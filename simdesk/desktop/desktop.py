@@ -64,12 +64,7 @@ class Desktop:
                 if effect.set and effect.set.names(spot.node):
                     spot.widget.assign(effect.set, spot.part)
                     window.changed()
-                if (
-                    effect.move
-                    and effect.to
-                    and effect.move.holds(spot.node)
-                    and isinstance(spot.widget, ListBox)
-                ):
+                if effect.move and effect.to and effect.move.holds(spot.node) and isinstance(spot.widget, ListBox):
                     item = spot.widget.remove(spot.part)
                     window.changed()
                     for other, target in list(self.stack.spots()):

@@ -33,9 +33,7 @@ class Pen:
         self.focus = focus
         self._parent: Node | None = None
 
-    def node(
-        self, widget: "Widget", rect: Rect, role: str, name: str, part: int = WHOLE, **state: Any
-    ) -> Node:
+    def node(self, widget: "Widget", rect: Rect, role: str, name: str, part: int = WHOLE, **state: Any) -> Node:
         parent = self._parent
         node = Node(
             widget.node_id(part),
@@ -68,9 +66,7 @@ class Pen:
             rect, radius = inset(rect, 1), max(0, radius - 1)
         self.fill(rect, color, Rounded(radius) if radius else None)
 
-    def field(
-        self, widget: "Widget", rect: Rect, color: Color = theme.FIELD, radius: int = theme.RADIUS
-    ) -> None:
+    def field(self, widget: "Widget", rect: Rect, color: Color = theme.FIELD, radius: int = theme.RADIUS) -> None:
         """A control's box, ringed while it has the keyboard."""
         if widget is self.focus:
             self.box(rect, theme.ACCENT, None, radius)
@@ -79,12 +75,7 @@ class Pen:
             self.box(rect, color, theme.BORDER, radius)
 
     def text(
-        self,
-        rect: Rect,
-        text: str,
-        color: Color = theme.INK,
-        size: int = theme.TEXT_SIZE,
-        centered: bool = False,
+        self, rect: Rect, text: str, color: Color = theme.INK, size: int = theme.TEXT_SIZE, centered: bool = False
     ) -> None:
         """One line, midway down `rect` and cut at its edges."""
         if not self.clip or not (room := self.clip.overlap(rect)):

@@ -18,9 +18,7 @@ _DOUBLE_CLICK_SECONDS = 0.4
 
 
 class Seat:
-    def __init__(
-        self, stack: Stack, clock: Clock, fire: Callable[[tuple[scenario.Effect, ...]], None]
-    ) -> None:
+    def __init__(self, stack: Stack, clock: Clock, fire: Callable[[tuple[scenario.Effect, ...]], None]) -> None:
         self.stack, self.clock, self.fire = stack, clock, fire
         self.pointer = stack.area.center
         self.held: set[str] = set()

@@ -68,9 +68,7 @@ class Stack:
         for depth, window in enumerate(self.windows):
             covers = [*(above.rect for above in self.windows[depth + 1 :]), self.panel]
             for spot in window.drawing.spots:
-                if (shown := spot.shown and spot.shown.overlap(self.area)) and (
-                    part := _uncovered(shown, covers)
-                ):
+                if (shown := spot.shown and spot.shown.overlap(self.area)) and (part := _uncovered(shown, covers)):
                     yield spot.node, part
 
 

@@ -1,1 +1,38 @@
-"""Foreign logs as traces and cases."""
+"""Any file or folder that tells of a run, recognised by its content."""
+
+from pathlib import Path
+
+from simdesk.core import case, trace_file
+from simdesk.core.case import Case, load_case
+from simdesk.core.errors import InputError
+from simdesk.core.files import read_head
+from simdesk.core.recording import recorded_case
+from simdesk.core.trace import Trace
+from simdesk.logs import cua
+
+_READERS = [cua]
+
+
+def open_trace(path: Path) -> Trace:
+    if not path.exists():
+        raise InputError("no such file or folder", path)
+    if _is_stamped(path, trace_file.FORMAT):
+        return trace_file.load_trace(path)
+    if _is_stamped(path, case.FORMAT):
+        raise InputError("is a case, which has not run yet; use simdesk replay", path)
+    for reader in _READERS:
+        if reader.recognises(path):
+            return reader.read(path)
+    known = ", ".join(reader.DESCRIPTION for reader in _READERS)
+    raise InputError(f"is none of the things that simdesk reads: a case, a trace, {known}", path)
+
+
+def open_case(path: Path) -> Case:
+    """A case as it was saved; a trace or a log with its replies as the model."""
+    if _is_stamped(path, case.FORMAT) and not _is_stamped(path, trace_file.FORMAT):
+        return load_case(path)
+    return recorded_case(open_trace(path))
+
+
+def _is_stamped(path: Path, name: str) -> bool:
+    return path.is_file() and f'"{name}"'.encode() in read_head(path)

@@ -8,12 +8,7 @@ from simdesk.desktop.widgets.layout import Row
 from simdesk.desktop.widgets.listbox import ListBox
 from simdesk.desktop.widgets.textbox import TextBox
 
-CLASSES: dict[str, type[Widget]] = {
-    "label": Label,
-    "button": Button,
-    "textbox": TextBox,
-    "list": ListBox,
-}
+CLASSES: dict[str, type[Widget]] = {"label": Label, "button": Button, "textbox": TextBox, "list": ListBox}
 
 
 def build(spec: scenario.Widget) -> Widget:

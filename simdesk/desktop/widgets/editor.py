@@ -48,9 +48,7 @@ class Editor(Captioned):
             self.place(index, touch.extends)
         elif touch.clicks == 2:
             index = min(index, len(self.value) - 1)
-            self.anchor, self.caret = next(
-                run.span() for run in _RUNS.finditer(self.value) if run.end() > index
-            )
+            self.anchor, self.caret = next(run.span() for run in _RUNS.finditer(self.value) if run.end() > index)
         else:
             self.anchor, self.caret = self.line_around(index)
 

@@ -1,5 +1,5 @@
 from simdesk.core.geometry import Rect
-from simdesk.desktop import glyphs, theme
+from simdesk.desktop import glyphs
 from simdesk.desktop.pen import Pen, inset
 from simdesk.desktop.widgets.base import Touch
 from simdesk.desktop.widgets.editor import Editor
@@ -17,9 +17,7 @@ class TextBox(Editor):
         super().type(text.replace("\n", " "))
 
     def index_at(self, touch: Touch) -> int:
-        return self.offset + glyphs.index_at(
-            self.shown()[self.offset :], touch.point.x - touch.bounds.x - _PADDING
-        )
+        return self.offset + glyphs.index_at(self.shown()[self.offset :], touch.point.x - touch.bounds.x - _PADDING)
 
     def draw_control(self, pen: Pen, rect: Rect) -> None:
         text, room = self.shown(), inset(rect, _PADDING, 6)

@@ -6,6 +6,7 @@ from typing import Protocol
 from simdesk.core.actions import Action
 from simdesk.core.conversation import Block, Reply
 from simdesk.core.exchange import Asked
+from simdesk.core.geometry import Size
 
 
 class Unspeakable(Exception):
@@ -17,6 +18,10 @@ class Dialect(Protocol):
 
     @property
     def name(self) -> str: ...
+
+    @property
+    def display(self) -> Size | None:
+        """The size of the screen, if the tool declares one."""
 
     def read(self, reply: Reply) -> tuple[Asked, ...]:
         """One entry for each call to this dialect's tool. Calls to other tools are passed over."""

@@ -1,0 +1,139 @@
+"""A stand-in for xdotool: its mouse and keyboard commands, chained or alone."""
+
+from __future__ import annotations
+
+import sys
+
+from simdesk_fakes.client import DesktopError, Unsupported, act, geometry
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    Options = dict[str, str]
+
+_BUTTONS = {1: "left", 2: "middle", 3: "right", 8: "back", 9: "forward"}
+_WHEEL = {4: ("down", -1), 5: ("down", 1), 6: ("right", -1), 7: ("right", 1)}
+_FLAGS = ("sync", "clearmodifiers", "shell")
+_VALUED = ("delay", "repeat", "repeat-delay", "screen", "file")
+
+
+def main(words: list[str]) -> None:
+    if not words:
+        raise DesktopError("usage: xdotool <cmd> <args>")
+    while words:
+        name = words.pop(0)
+        if name.lower() not in _COMMANDS:
+            raise Unsupported(f"the command {name!r}")
+        _COMMANDS[name.lower()](words, _options(words))
+
+
+def _options(words: list[str]) -> Options:
+    options = {}
+    while words and words[0].startswith("-") and words[0] != "-":
+        word = words.pop(0)
+        if word == "--":
+            break
+        name, equals, value = word.lstrip("-").partition("=")
+        if name in _VALUED:
+            options[name] = value if equals else _next(words)
+        elif name in _FLAGS:
+            options[name] = ""
+        elif name in ("window", "polar", "args", "terminator"):
+            raise Unsupported(f"the option {word}")
+        else:
+            # So does the real one, for text or a number that starts with a dash and follows no "--".
+            raise DesktopError(f"unrecognized option '{word}'")
+    return options
+
+
+def _next(words: list[str]) -> str:
+    if not words:
+        raise DesktopError("wrong number of arguments")
+    return words.pop(0)
+
+
+def _number(word: str) -> int:
+    """Like C's atoi, which the real one uses: "12.7" is 12, and "left" is 0."""
+    sign, rest = (-1, word[1:]) if word.startswith("-") else (1, word)
+    digits = rest[: len(rest) - len(rest.lstrip("0123456789"))]
+    return sign * int(digits or 0)
+
+
+def _mousemove(words: list[str], options: Options) -> None:
+    if words[:1] == ["restore"]:
+        raise Unsupported("mousemove restore")
+    act("move", at=[_number(_next(words)), _number(_next(words))])
+
+
+def _mousemove_relative(words: list[str], options: Options) -> None:
+    act("move", at=[start + _number(_next(words)) for start in geometry()["pointer"]])
+
+
+def _button(kind: str) -> Callable[[list[str], Options], None]:
+    def command(words: list[str], options: Options) -> None:
+        button, times = _number(_next(words)), _number(options.get("repeat", "1"))
+        if times <= 0:
+            raise DesktopError("invalid repeat value (must be >= 1)")
+        if button in _WHEEL:
+            axis, sign = _WHEEL[button]
+            if kind != "button_up":
+                act("scroll", **{axis: sign * times})
+        elif button in _BUTTONS:
+            act(kind, button=_BUTTONS[button], **({"count": times} if kind == "click" else {}))
+        else:
+            raise DesktopError(f"BadValue: there is no button {button}")
+
+    return command
+
+
+def _keys(kind: str) -> Callable[[list[str], Options], None]:
+    def command(words: list[str], options: Options) -> None:
+        chords = [_next(words)]
+        while words and words[0].lower() not in _COMMANDS:
+            chords.append(words.pop(0))
+        for chord in chords * _number(options.get("repeat", "1")):
+            act(kind, keys=[name for name in chord.split("+") if name])
+
+    return command
+
+
+def _type(words: list[str], options: Options) -> None:
+    if "file" in options:
+        with open(sys.stdin.fileno() if options["file"] == "-" else options["file"], encoding="utf-8") as file:
+            words.insert(0, file.read())
+    act("type", text=_next(words) + "".join(words))
+    words.clear()
+
+
+def _sleep(words: list[str], options: Options) -> None:
+    try:
+        act("wait", seconds=float(_next(words)))
+    except ValueError:
+        raise DesktopError("sleep takes a number of seconds") from None
+
+
+def _getmouselocation(words: list[str], options: Options) -> None:
+    x, y = geometry()["pointer"]
+    print(f"X={x}\nY={y}\nSCREEN=0\nWINDOW=0" if "shell" in options else f"x:{x} y:{y} screen:0 window:0")
+
+
+def _getdisplaygeometry(words: list[str], options: Options) -> None:
+    _, _, width, height = geometry()["area"]
+    print(f"WIDTH={width}\nHEIGHT={height}" if "shell" in options else f"{width} {height}")
+
+
+_COMMANDS: dict[str, Callable[[list[str], Options], None]] = {
+    "mousemove": _mousemove,
+    "mousemove_relative": _mousemove_relative,
+    "click": _button("click"),
+    "mousedown": _button("button_down"),
+    "mouseup": _button("button_up"),
+    "key": _keys("press"),
+    "keydown": _keys("key_down"),
+    "keyup": _keys("key_up"),
+    "type": _type,
+    "sleep": _sleep,
+    "getmouselocation": _getmouselocation,
+    "getdisplaygeometry": _getdisplaygeometry,
+}

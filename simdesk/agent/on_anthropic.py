@@ -1,0 +1,102 @@
+"""The `gui` harness on Anthropic's SDK, with the vendor's own computer tool and cache markers."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import anthropic
+
+from simdesk.agent.history import SYSTEM_PROMPT, Answer, Outcome, ToolCall, Turn
+from simdesk.agent.settings import Settings
+from simdesk.agent.vocabulary import Arguments, interpret
+from simdesk.core import keys
+from simdesk.core.actions import (
+    Action,
+    ButtonDown,
+    ButtonUp,
+    Click,
+    Drag,
+    Locate,
+    Move,
+    Press,
+    Screenshot,
+    Scroll,
+    Type,
+    Wait,
+)
+from simdesk.core.geometry import Size
+
+_MARKER = {"cache_control": {"type": "ephemeral"}}
+_MARKED_TURNS = 2
+_DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
+
+
+class Conversation:
+    def __init__(self, settings: Settings, display: Size) -> None:
+        self.client, self.stream = anthropic.Anthropic(), settings.stream
+        tool = {"type": "computer_20250124", "name": "computer"}
+        self.fixed: dict[str, Any] = {
+            "model": settings.model or "claude-sonnet-4-5",
+            "max_tokens": 4096,
+            "betas": ["computer-use-2025-01-24"],
+            "tools": [tool | {"display_width_px": display.width, "display_height_px": display.height}],
+            "system": [{"type": "text", "text": SYSTEM_PROMPT, **_MARKER}],
+        }
+
+    def ask(self, task: str, turns: Iterable[Turn]) -> Answer:
+        messages: list[Any] = [{"role": "user", "content": [{"type": "text", "text": task}]}]
+        for answer, outcomes in turns:
+            messages += [answer.message, {"role": "user", "content": [_result(outcome) for outcome in outcomes]}]
+        for message in messages[::-2][:_MARKED_TURNS]:
+            message["content"][-1] |= _MARKER
+        if self.stream:
+            with self.client.beta.messages.stream(messages=messages, **self.fixed) as stream:
+                blocks: list[Any] = stream.get_final_message().content
+        else:
+            blocks = self.client.beta.messages.create(messages=messages, **self.fixed).content
+        content = [block.model_dump(exclude_none=True) for block in blocks]
+        calls = [
+            ToolCall(block.id, interpret(block.name, block.input, "action", _ACTIONS))
+            for block in blocks
+            if block.type == "tool_use"
+        ]
+        text = "\n".join(block.text for block in blocks if block.type == "text")
+        return Answer({"role": "assistant", "content": content}, text, calls)
+
+
+def _result(outcome: Outcome) -> dict[str, Any]:
+    content: list[Any] = [{"type": "text", "text": outcome.text}] if outcome.text else []
+    if outcome.image:
+        content.append(
+            {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": outcome.image}}
+        )
+    return {"type": "tool_result", "tool_use_id": outcome.call_id, "content": content, "is_error": outcome.failed}
+
+
+def _held(given: Arguments) -> tuple[str, ...]:
+    return keys.chord(given.text or "")
+
+
+def _scroll(given: Arguments) -> Scroll:
+    right, down = _DIRECTIONS[given.need("scroll_direction")]
+    notches = given.need("scroll_amount")
+    return Scroll(given.coordinate, right * notches, down * notches, _held(given))
+
+
+_ACTIONS: dict[str, Callable[[Arguments], Action]] = {
+    "screenshot": lambda given: Screenshot(),
+    "cursor_position": lambda given: Locate(),
+    "wait": lambda given: Wait(given.need("duration")),
+    "mouse_move": lambda given: Move(given.need("coordinate")),
+    "left_click": lambda given: Click(given.coordinate, "left", 1, _held(given)),
+    "right_click": lambda given: Click(given.coordinate, "right", 1, _held(given)),
+    "middle_click": lambda given: Click(given.coordinate, "middle", 1, _held(given)),
+    "double_click": lambda given: Click(given.coordinate, "left", 2, _held(given)),
+    "triple_click": lambda given: Click(given.coordinate, "left", 3, _held(given)),
+    "left_mouse_down": lambda given: ButtonDown(given.coordinate),
+    "left_mouse_up": lambda given: ButtonUp(given.coordinate),
+    "left_click_drag": lambda given: Drag(given.start_coordinate, given.need("coordinate"), _held(given)),
+    "scroll": _scroll,
+    "type": lambda given: Type(given.need("text")),
+    "key": lambda given: Press(keys.chord(given.need("text"))),
+    "hold_key": lambda given: Press(keys.chord(given.need("text")), seconds=given.need("duration")),
+}

@@ -1,0 +1,114 @@
+"""The `gui` harness on OpenAI's SDK and Chat Completions, with a function tool in OpenAI's vocabulary."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import openai
+from openai.lib.streaming.chat import ChatCompletionStreamState
+
+from simdesk.agent.history import SYSTEM_PROMPT, Answer, Outcome, ToolCall, Turn
+from simdesk.agent.settings import Settings
+from simdesk.agent.vocabulary import Arguments, interpret
+from simdesk.core import keys
+from simdesk.core.actions import Action, Click, Drag, Move, Press, Screenshot, Scroll, Type, Wait
+from simdesk.core.geometry import Point, Size
+
+_PIXELS_PER_NOTCH = 100
+
+
+class Conversation:
+    def __init__(self, settings: Settings, display: Size) -> None:
+        self.client, self.stream = openai.OpenAI(), settings.stream
+        about = f"Use the mouse and keyboard on a screen of {display} pixels."
+        tool = {"name": "computer", "description": about, "parameters": _PARAMETERS}
+        self.fixed: dict[str, Any] = {
+            "model": settings.model or "gpt-5.4",
+            "tools": [{"type": "function", "function": tool}],
+        }
+
+    def ask(self, task: str, turns: Iterable[Turn]) -> Answer:
+        messages: list[Any] = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": task}]
+        for answer, outcomes in turns:
+            messages += [answer.message, *_results(outcomes)]
+        if self.stream:
+            state = ChatCompletionStreamState()
+            for chunk in self.client.chat.completions.create(messages=messages, stream=True, **self.fixed):
+                state.handle_chunk(chunk)
+            reply: Any = state.current_completion_snapshot.choices[0].message
+        else:
+            reply = self.client.chat.completions.create(messages=messages, **self.fixed).choices[0].message
+        functions = {
+            call.id: {"name": call.function.name, "arguments": call.function.arguments}
+            for call in reply.tool_calls or ()
+        }
+        message = {
+            "role": "assistant",
+            "content": reply.content,
+            "tool_calls": [
+                {"id": key, "type": "function", "function": function} for key, function in functions.items()
+            ],
+        }
+        calls = [
+            ToolCall(key, interpret(call["name"], call["arguments"], "action", _ACTIONS))
+            for key, call in functions.items()
+        ]
+        return Answer(message, reply.content or "", calls)
+
+
+def _results(outcomes: list[Outcome]) -> Iterator[dict[str, Any]]:
+    for outcome in outcomes:
+        yield {"role": "tool", "tool_call_id": outcome.call_id, "content": outcome.text or "Done."}
+    # A tool message holds only text.
+    if pictures := [f"data:image/png;base64,{outcome.image}" for outcome in outcomes if outcome.image]:
+        yield {"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}} for url in pictures]}
+
+
+def _at(given: Arguments) -> Point:
+    return Point(given.need("x"), given.need("y"))
+
+
+def _chord(names: list[str] | None) -> tuple[str, ...]:
+    return keys.chord(name.lower() for name in names or ())
+
+
+def _notches(pixels: int) -> int:
+    return int(math.copysign(math.ceil(abs(pixels) / _PIXELS_PER_NOTCH), pixels))
+
+
+def _drag(given: Arguments) -> Drag:
+    start, end = given.need("path")[0], given.need("path")[-1]
+    return Drag(Point(start.x, start.y), Point(end.x, end.y), _chord(given.keys))
+
+
+_ACTIONS: dict[str, Callable[[Arguments], Action]] = {
+    "screenshot": lambda given: Screenshot(),
+    "wait": lambda given: Wait() if given.duration is None else Wait(given.duration),
+    "move": lambda given: Move(_at(given)),
+    "click": lambda given: Click(
+        _at(given), "middle" if given.button == "wheel" else given.button, 1, _chord(given.keys)
+    ),
+    "double_click": lambda given: Click(_at(given), "left", 2, _chord(given.keys)),
+    "triple_click": lambda given: Click(_at(given), "left", 3, _chord(given.keys)),
+    "drag": _drag,
+    "scroll": lambda given: Scroll(_at(given), _notches(given.scroll_x), _notches(given.scroll_y), _chord(given.keys)),
+    "type": lambda given: Type(given.need("text")),
+    "keypress": lambda given: Press(_chord(given.need("keys"))),
+}
+_NUMBER = {"type": "integer"}
+_PARAMETERS = {
+    "type": "object",
+    "required": ["action"],
+    "properties": {
+        "action": {"type": "string", "enum": list(_ACTIONS)},
+        "x": _NUMBER,
+        "y": _NUMBER,
+        "button": {"type": "string", "enum": ["left", "right", "wheel", "back", "forward"]},
+        "keys": {"type": "array", "items": {"type": "string"}, "description": "To press, or to hold meanwhile."},
+        "text": {"type": "string"},
+        "scroll_x": _NUMBER | {"description": "Pixels to the right."},
+        "scroll_y": _NUMBER | {"description": "Pixels downwards."},
+        "path": {"type": "array", "items": {"type": "object", "properties": {"x": _NUMBER, "y": _NUMBER}}},
+        "duration": {"type": "number", "description": "Seconds to wait."},
+    },
+}

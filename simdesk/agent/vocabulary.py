@@ -1,0 +1,48 @@
+"""Checks a model's arguments before anything is done with them."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+import msgspec
+
+from simdesk.core.actions import Action, Seconds, Unknown
+from simdesk.core.geometry import Point
+
+
+class Waypoint(msgspec.Struct):
+    x: int
+    y: int
+
+
+class Arguments(msgspec.Struct):
+    text: str | None = None
+    coordinate: Point | None = None
+    start_coordinate: Point | None = None
+    scroll_direction: Literal["up", "down", "left", "right"] | None = None
+    scroll_amount: int | None = None
+    duration: Seconds | None = None
+    x: int | None = None
+    y: int | None = None
+    button: Literal["left", "right", "wheel", "back", "forward"] = "left"
+    keys: list[str] | None = None
+    scroll_x: int = 0
+    scroll_y: int = 0
+    path: list[Waypoint] | None = None
+
+    def need(self, name: str) -> Any:
+        if (value := getattr(self, name)) in (None, []):
+            raise msgspec.ValidationError(f"`{name}` is missing")
+        return value
+
+
+def interpret(tool: str, arguments: Any, selector: str, actions: Mapping[str, Callable[[Arguments], Action]]) -> Action:
+    """`arguments` is an object, or its JSON text."""
+    if tool != "computer":
+        return Unknown(f"there is no tool {tool!r}")
+    try:
+        fields = msgspec.json.decode(arguments, type=dict) if isinstance(arguments, str) else arguments
+        if str(fields.get(selector)) not in actions:
+            return Unknown(f"there is no action {fields.get(selector)!r}")
+        return actions[fields[selector]](msgspec.convert(fields, Arguments))
+    except msgspec.DecodeError as error:
+        return Unknown(f"bad arguments: {error}")

@@ -1,0 +1,73 @@
+"""The prefix is stable, and the markers make use of it."""
+
+from collections.abc import Sequence
+
+from simdesk.checks.wording import contrast, cost, numbers
+from simdesk.core.exchange import Exchange, Rewrite
+from simdesk.core.plural import plural
+from simdesk.core.trace import Trace
+from simdesk.core.verdict import Status, Verdict
+
+_BREAKS_IN_A_ROW = 3
+_TOLERATED_SHARE = 0.1
+"""Of a run's cost, for rewrites of the last message."""
+
+
+def prefix(trace: Trace) -> Verdict:
+    answered = trace.answered
+    if len(answered) < 2:
+        return Verdict("inconclusive", "fewer than two requests were answered")
+    rewrites = [(exchange, exchange.rewrite) for exchange in answered if exchange.rewrite]
+    breaks = [(exchange, rewrite) for exchange, rewrite in rewrites if exchange.breaks_prefix]
+    where = numbers([exchange.number for exchange, _ in breaks])
+    if first := _start_of_streak(breaks):
+        message = f"request after request rewrites what was already sent, so the cache misses ({where})"
+        return _verdict("fail", message, trace, first, breaks)
+    tails = [(exchange, rewrite) for exchange, rewrite in rewrites if rewrite.in_last_message]
+    spent = sum(exchange.usage.dollars for exchange in answered)
+    if sum(rewrite.dollars for _, rewrite in tails) > _TOLERATED_SHARE * spent:
+        message = f"the last message changes once it is history, in {plural(len(tails), 'request')}"
+        return _verdict("warn", message, trace, tails[0], tails)
+    return Verdict("pass", f"the prefix breaks only now and then ({where})" if breaks else "the prefix never breaks")
+
+
+def _start_of_streak(breaks: Sequence[tuple[Exchange, Rewrite]]) -> tuple[Exchange, Rewrite] | None:
+    """In a row means within one conversation, whatever other requests come between."""
+    streaks: dict[int, list[tuple[Exchange, Rewrite]]] = {}
+    for exchange, rewrite in breaks:
+        streak = streaks[exchange.number] = [*streaks.get(rewrite.previous, ()), (exchange, rewrite)]
+        if len(streak) == _BREAKS_IN_A_ROW:
+            return streak[0]
+    return None
+
+
+def _verdict(
+    status: Status,
+    message: str,
+    trace: Trace,
+    first: tuple[Exchange, Rewrite],
+    every: Sequence[tuple[Exchange, Rewrite]],
+) -> Verdict:
+    exchange, rewrite = first
+    earlier = next(other for other in trace.exchanges if other.number == rewrite.previous)
+    was = earlier.request.entries()[rewrite.position]
+    now = next(iter(exchange.request.entries()[rewrite.position :]), None)
+    lost = cost(sum(rewrite.tokens for _, rewrite in every), sum(rewrite.dollars for _, rewrite in every))
+    place = f"{was.section} of request {earlier.number}" + f", from the {was.role}" * (was.section != was.role)
+    evidence = {
+        "where": place,
+        **contrast(was.block, now and now.block),
+        "cost": f"{lost} paid again, even with ideal markers",
+    }
+    return Verdict(status, message, exchange.number, evidence)
+
+
+def markers(trace: Trace) -> Verdict:
+    needy = [exchange for exchange in trace.answered if exchange.needs_markers]
+    if len(needy) < 2:
+        return Verdict("pass", "no markers are needed")
+    if any(exchange.request.markers for exchange in needy):
+        return Verdict("pass", "markers are set")
+    dollars = sum(exchange.usage.dollars for exchange in needy)
+    evidence = {"cost": f"{cost(sum(exchange.usage.prompt for exchange in needy), dollars)} at the full price"}
+    return Verdict("warn", "no request has a cache marker, so this vendor caches nothing", needy[0].number, evidence)

@@ -1,0 +1,90 @@
+"""The task and the newest frame reach the model."""
+
+from simdesk.checks.steps import Step, steps
+from simdesk.checks.wording import quoted
+from simdesk.core.actions import Input, Screenshot
+from simdesk.core.conversation import images
+from simdesk.core.exchange import Exchange
+from simdesk.core.plural import plural
+from simdesk.core.quoting import quotes
+from simdesk.core.trace import Capture, Dispatch, Trace
+from simdesk.core.verdict import Verdict
+
+
+def task(trace: Trace) -> Verdict:
+    words = trace.case.scenario.task
+    driving = [step.exchange for step in steps(trace)]
+    if not driving or not words:
+        return Verdict("inconclusive", "no request was answered" if words else "the log does not say what the task was")
+    if not (lacking := [exchange for exchange in driving if not quotes(exchange.request, words)]):
+        return Verdict("pass", "every request holds the task")
+    first = lacking[0]
+    evidence = {"task": quoted(words), "cost": f"{plural(len(lacking), 'request')} without it"}
+    if first is driving[0]:
+        evidence["hint"] = "a command gets the task as {task} in its arguments, and as $SIMDESK_TASK"
+        if trace.case.recording:
+            return Verdict("warn", "the harness sent a task other than the recorded one", first.number, evidence)
+        return Verdict("fail", "the task never reaches the model", first.number, evidence)
+    if trace.lacks and any(other.aside and other.number < first.number for other in trace.exchanges):
+        return Verdict("inconclusive", "a real model's summary may hold the task in other words", first.number)
+    return Verdict("fail", "the task falls out of the context", first.number, evidence)
+
+
+def frame(trace: Trace) -> Verdict:
+    if "screen" in trace.lacks:
+        return Verdict("inconclusive", "the log leaves the images out of its requests")
+    taken = _first_captures(trace)
+    judged = [verdict for step in steps(trace) if (verdict := _frame_after(step, trace, taken))]
+    if not judged:
+        return Verdict("inconclusive", "no request holds an image that simdesk can recognise")
+    return next((verdict for verdict in judged if verdict.status == "fail"), judged[0])
+
+
+def _first_captures(trace: Trace) -> dict[str | None, int]:
+    """For each frame, the number of the first request that could have held it."""
+    taken: dict[str | None, int] = {}
+    number = 1
+    for event in trace.events:
+        if isinstance(event, Exchange):
+            number = event.number + 1
+        elif isinstance(event, Capture):
+            taken.setdefault(trace.frame(event.image), number)
+    return taken
+
+
+def _frame_after(step: Step, trace: Trace, taken: dict[str | None, int]) -> Verdict | None:
+    """None where the evidence allows no verdict."""
+    if not step.following or step.limited:
+        return None
+    request, number = step.following.request, step.following.number
+    asked = [action for action in step.exchange.actions if isinstance(action, Input | Screenshot)]
+    captures = [trace.frame(event.image) for event in step.events if isinstance(event, Capture)]
+    acted = any(isinstance(event, Dispatch) and isinstance(event.action, Input) for event in step.events)
+    # A screenshot that the model ordered ahead of an action is rightly older than the screen.
+    looked_first = Screenshot() in asked and asked[-1] != Screenshot()
+    current = set(captures if looked_first or not step.following.screen else [step.following.screen])
+    if captures and not acted:
+        current.add(captures[-1])
+    fresh = [trace.frame(image) for image in images(request.news())]
+    shown = fresh or [trace.frame(image) for image in images(request.messages)][-1:]
+    if current.intersection(shown):
+        return Verdict("pass", "the model is always shown the newest frame")
+    if step.following.rejection or step.told_of_trouble or any(name not in taken for name in shown):
+        return None
+    cost = "the model acts on a screen that is no longer there"
+    if fresh and current:
+        early = fresh[-1] in captures
+        was = (
+            "a frame captured before the action had run" if early else f"a frame from before request {taken[fresh[-1]]}"
+        )
+        evidence = {
+            "sent": was,
+            "wanted": f"the screen after the actions of request {step.exchange.number}",
+            "cost": cost,
+        }
+        return Verdict("fail", "the model is shown an old frame", number, evidence)
+    if Screenshot() in asked:
+        sent = "no new image" + (", though one was captured" if captures else ", and none was captured from simdesk")
+        evidence = {"asked": "a screenshot", "sent": sent, "cost": "the model cannot see"}
+        return Verdict("fail", "the screenshot that the model asked for does not reach it", number, evidence)
+    return None

@@ -1,0 +1,25 @@
+"""The vendor would accept every request."""
+
+from simdesk.checks.wording import numbers
+from simdesk.core.plural import plural
+from simdesk.core.trace import Trace
+from simdesk.core.verdict import Verdict
+
+
+def valid(trace: Trace) -> Verdict:
+    exchanges = trace.exchanges
+    if rejected := [(exchange.number, exchange.rejection) for exchange in exchanges if exchange.rejection]:
+        number, objection = rejected[0]
+        evidence = {
+            "why": objection.message,
+            "cost": f"{plural(len(rejected), 'request')} refused: {numbers([number for number, _ in rejected])}",
+        }
+        return Verdict("fail", f"the vendor would answer {objection.status} ({objection.rule})", number, evidence)
+    for exchange in exchanges:
+        for doubt in exchange.doubts:
+            return Verdict("warn", "the vendor is said to refuse this", exchange.number, {"why": doubt.message})
+    if not exchanges:
+        return Verdict("inconclusive", "no request was made")
+    if "wire" in trace.lacks and len(trace.answered) < len(exchanges):
+        return Verdict("inconclusive", "a request has no reply, and the log does not keep requests as they were sent")
+    return Verdict("pass", f"{plural(len(exchanges), 'request')} accepted")

@@ -1,0 +1,100 @@
+"""The commands and their options. Their work is imported late, so that `--help` is quick."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from simdesk.cli.options import Options
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+_JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
+_RUN_OPTIONS: list[Decorator] = [
+    click.option("--harness", metavar="NAME", help="A built-in harness.  [default: gui]"),
+    click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="A setting of the built-in harness."),
+    click.option("--out", metavar="DIR", help="Where cases and traces go.  [default: simdesk-out]"),
+    click.option(
+        "--timeout",
+        metavar="SECONDS",
+        type=float,
+        help="End a command that is silent for so long, or twice that at its start.  [default: 30]",
+    ),
+    _JSON,
+]
+
+
+def _run_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_RUN_OPTIONS):
+        function = option(function)
+    return click.pass_obj(function)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="simdesk")
+def simdesk() -> None:
+    """Test a computer-use harness against a fake desktop and a fake model provider.
+
+    \b
+      simdesk run                               the built-in harness, on every bundled scenario
+      simdesk run -- python agent.py "{task}"   your own
+      simdesk check trajectories/last-night     a log, as it stands
+
+    Exit status: 0 nothing failed, 1 a check failed, 2 bad input, 3 simdesk or its environment failed.
+    """
+
+
+@simdesk.command(options_metavar="[OPTIONS]")
+@click.argument("scenarios", nargs=-1, metavar="[SCENARIO]... [-- COMMAND...]")
+@click.option("--screen", metavar="WxH", help="The size of the screen, in place of the scenario's.")
+@_run_options
+def run(command: list[str] | None, scenarios: tuple[str, ...], as_json: bool, **given: Any) -> int:
+    """Run a harness on scenarios and check it.
+
+    A scenario is a bundled one's name or a YAML file; without any, all the bundled ones run. In COMMAND,
+    {task} and {url} are filled in.
+
+    \b
+      simdesk run expense-form -- python agent.py "{task}"
+      simdesk run long-ledger --set prune_batch=1
+    """
+    from simdesk.cli import work
+
+    options = Options.gather(given, command)
+    return work.run_cases(work.cases_for(scenarios, options), options, as_json)
+
+
+@simdesk.command()
+@click.argument("source", type=Path, metavar="CASE|TRACE|LOG [-- COMMAND...]")
+@_run_options
+def replay(command: list[str] | None, source: Path, as_json: bool, **given: Any) -> int:
+    """Run a saved case, or a recording's replies, through a harness.
+
+    \b
+      simdesk replay simdesk-out/long-ledger.json -- python agent.py "{task}"
+      simdesk replay trajectories/last-night --harness gui
+    """
+    from simdesk.cli import work
+    from simdesk.logs import open_case
+
+    return work.run_cases([open_case(source)], Options.gather(given, command), as_json, source)
+
+
+@simdesk.command()
+@click.argument("source", type=Path, metavar="TRACE|LOG")
+@_JSON
+def check(source: Path, as_json: bool) -> int:
+    """Judge a trace or a log as it stands."""
+    from simdesk.cli import work
+
+    return work.check(source, as_json)
+
+
+@simdesk.command("list")
+@_JSON
+def list_scenarios(as_json: bool) -> None:
+    """Show the bundled scenarios."""
+    from simdesk.cli import work
+
+    work.list_scenarios(as_json)

@@ -1,0 +1,81 @@
+"""Options, from the command line first and `[tool.simdesk]` in pyproject.toml second."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from simdesk.core.errors import InputError, suggestion
+from simdesk.core.files import MEGABYTE, read_text
+from simdesk.core.geometry import Size
+
+_PROJECT = Path("pyproject.toml")
+
+
+class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
+    harness: str = "gui"
+    settings: dict[str, Any] = {}
+    command: list[str] | None = None
+    out: str = "simdesk-out"
+    screen: str = ""
+    timeout: Annotated[float, msgspec.Meta(gt=0)] = 30.0
+
+    @classmethod
+    def gather(cls, given: dict[str, Any], command: list[str] | None) -> "Options":
+        given = {key: value for key, value in given.items() if value not in (None, ())}
+        if command is not None and (not command or "harness" in given or "settings" in given):
+            raise InputError("--harness and --set are for built-in harnesses" if command else "no command follows --")
+        saved = _saved()
+        _converted(saved, f"{_PROJECT}: [tool.simdesk]")
+        if pairs := given.pop("settings", ()):
+            given["set"] = saved.get("set", {}) | dict(map(_setting, pairs))
+        if command or "harness" in given or "set" in given:
+            given["command"] = command
+        return _converted(saved | given, "")
+
+    @property
+    def screen_size(self) -> Size | None:
+        sides = re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", self.screen.strip())
+        if self.screen and not sides:
+            raise InputError(f"--screen takes a size such as 1280x800, not {self.screen!r}")
+        return Size(int(sides[1]), int(sides[2])) if sides else None
+
+    def replay_command(self, case: Path) -> str:
+        words = ["simdesk", "replay", str(case)]
+        if self.timeout != Options().timeout:
+            words += ["--timeout", f"{self.timeout:g}"]
+        if self.command:
+            return shlex.join([*words, "--", *self.command])
+        settings = [word for key, value in self.settings.items() for word in ("--set", f"{key}={value}")]
+        return shlex.join([*words, "--harness", self.harness, *settings])
+
+
+def _setting(pair: str) -> tuple[str, str]:
+    key, equals, value = pair.partition("=")
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
+    return key.replace("-", "_"), value
+
+
+def _saved() -> dict[str, Any]:
+    if not _PROJECT.is_file():
+        return {}
+    try:
+        table = tomllib.loads(read_text(_PROJECT, MEGABYTE)).get("tool", {}).get("simdesk", {})
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"broken TOML: {error}", _PROJECT) from None
+    return {key.replace("-", "_"): value for key, value in table.items()}
+
+
+def _converted(fields: dict[str, Any], source: str) -> Options:
+    known = Options.__struct_encode_fields__
+    for key in fields:
+        if key not in known:
+            raise InputError(f"unknown setting {key!r}{suggestion(key, known)}", source)
+    try:
+        return msgspec.convert(fields, Options)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace("$.", ""), source) from None

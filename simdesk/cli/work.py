@@ -1,0 +1,112 @@
+"""What the commands do."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from simdesk.checks import judge
+from simdesk.cli.options import Options
+from simdesk.core.case import Case, save_case
+from simdesk.core.errors import InputError
+from simdesk.core.files import write_atomically
+from simdesk.core.scenario_file import bundled, load_scenario
+from simdesk.core.scenario_lint import mistakes
+from simdesk.core.trace_file import save_trace
+from simdesk.logs import open_trace
+from simdesk.report import terminal
+from simdesk.report.result import Result, as_json, summarise
+from simdesk.run.episode import Harness, run_case
+
+
+def cases_for(names: Sequence[str], options: Options) -> list[Case]:
+    scenarios = [load_scenario(name) for name in names or bundled()]
+    if size := options.screen_size:
+        scenarios = [replace(scenario, screen=size) for scenario in scenarios]
+    for scenario in scenarios:
+        for _, cause in mistakes(scenario):
+            raise InputError(cause, "--screen")
+        if not scenario.script:
+            raise InputError("has no script, so no model can play it", scenario.name)
+    return [Case(scenario=scenario) for scenario in scenarios]
+
+
+def run_cases(cases: Sequence[Case], options: Options, json_only: bool, source: Path | None = None) -> int:
+    width = max(len(case.scenario.name) for case in cases)
+    return _report(_runs(cases, options, source), width, json_only)
+
+
+def check(source: Path, json_only: bool) -> int:
+    trace = open_trace(source)
+    command = f"simdesk replay {shlex.quote(str(source))} -- YOUR_HARNESS"
+    return _report(iter([summarise(trace, judge(trace), None, source, command)]), 0, json_only)
+
+
+def list_scenarios(json_only: bool) -> None:
+    scenarios = [load_scenario(name) for name in bundled()]
+    if json_only:
+        rows = [{"name": scenario.name, "about": scenario.about, "task": scenario.task} for scenario in scenarios]
+        click.echo(json.dumps({"version": 1, "scenarios": rows}, indent=2))
+        return
+    width = max(len(scenario.name) for scenario in scenarios)
+    for scenario in scenarios:
+        click.echo(f"{click.style(scenario.name.ljust(width), bold=True)}  {scenario.about}")
+
+
+def _harness(options: Options) -> Harness:
+    if options.command:
+        from simdesk.run.command import Command
+
+        return Command(options.command, options.timeout)
+    from simdesk.run.built_in import built_in
+
+    return built_in(options.harness, options.settings)
+
+
+def _runs(cases: Sequence[Case], options: Options, source: Path | None) -> Iterator[Result]:
+    harness = _harness(options)
+    taken: set[str] = set()
+    for done, case in enumerate(cases, 1):
+        trace = run_case(case, harness)
+        case_path, trace_path, log_path = _paths(case.scenario.name, Path(options.out), source, taken)
+        save_case(case, case_path)
+        save_trace(trace, trace_path)
+        result = summarise(trace, judge(trace), case_path, trace_path, options.replay_command(case_path))
+        if trace.ending.kind in ("crashed", "hung") and trace.ending.output:
+            write_atomically(log_path, [trace.ending.output.encode()])
+            result.notices.append(f"the harness's last output is in {log_path}")
+        if never_started := not trace.events and trace.ending.kind == "hung" and done < len(cases):
+            result.notices.append("the other scenarios were not run, since the harness never called simdesk")
+        yield result
+        if trace.ending.kind == "interrupted":
+            raise click.Abort
+        if never_started:
+            return
+
+
+def _paths(name: str, out: Path, source: Path | None, taken: set[str]) -> list[Path]:
+    """Where a run's case, trace and output go: never over what is being replayed, or over another run's."""
+    stem = (re.sub(r"[^\w-]+", "-", name).strip("-")[:50] or "run") + ".replay" * bool(source)
+    for number in count(1):
+        candidate = stem if number == 1 else f"{stem}-{number}"
+        paths = [out / f"{candidate}{suffix}" for suffix in (".json", ".simtrace", ".log")]
+        if candidate not in taken and not (source and source.resolve() in map(Path.resolve, paths)):
+            break
+    taken.add(candidate)
+    return paths
+
+
+def _report(runs: Iterator[Result], width: int, json_only: bool) -> int:
+    results: list[Result] = []
+    told: set[tuple[str, str]] = set()
+    for result in runs:
+        results.append(result)
+        if not json_only:
+            click.echo("\n".join(terminal.describe(result, width, told)))
+    click.echo(as_json(results) if json_only else terminal.total(results))
+    return int(any(result.failed for result in results))

@@ -1,0 +1,74 @@
+"""Everything that decides a run apart from the harness, in one self-contained file."""
+
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from simdesk.core.conversation import Reply
+from simdesk.core.errors import InputError
+from simdesk.core.exchange import Asked
+from simdesk.core.files import MEGABYTE, decode_json, read_text, require_version, write_atomically
+from simdesk.core.geometry import Size
+from simdesk.core.scenario import Scenario
+from simdesk.core.scenario_lint import mistakes
+
+FORMAT = "simdesk-case"
+VERSION = 1
+MAX_BYTES = 1000 * MEGABYTE
+
+
+class Take(Struct, frozen=True, omit_defaults=True):
+    """One recorded reply, with what it takes to serve it to any harness."""
+
+    reply: Reply
+    asked: tuple[Asked, ...] = ()
+    space: Size | None = None
+    screen: str = ""
+    """The mark of the screen that it answered. Empty if unknown."""
+    screenshots: tuple[str, ...] = ()
+    """For a log's desktop: the keys of the images that followed it."""
+
+
+class Recording(Struct, frozen=True, omit_defaults=True):
+    takes: tuple[Take, ...]
+    opening: str = ""
+    """The key of the first image, if the log's screenshots are the desktop."""
+    images: dict[str, bytes] = {}
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    model_seconds: float = 2.0
+    """The virtual time that a reply takes."""
+    patience: int = 25
+    """A run is ended after this many requests that bring no new screen."""
+    max_requests: int = 10_000
+
+
+class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format: str = FORMAT
+    version: int = VERSION
+    scenario: Scenario
+    recording: Recording | None = None
+    """None for the scenario's scripted model."""
+    settings: Settings = Settings()
+
+
+def save_case(case: Case, path: Path) -> None:
+    write_atomically(path, [msgspec.json.format(msgspec.json.encode(case)), b"\n"])
+
+
+def load_case(path: Path) -> Case:
+    text = read_text(path, MAX_BYTES)
+    require_version(text, FORMAT, VERSION, path)
+    return verified(decode_json(text, Case, path), path)
+
+
+def verified(case: Case, path: Path) -> Case:
+    for place, cause in mistakes(case.scenario):
+        raise InputError(f"{cause} - at `$.scenario.{'.'.join(map(str, place))}`", path)
+    if recording := case.recording:
+        wanted = {recording.opening, *(key for take in recording.takes for key in take.screenshots)}
+        for key in sorted(wanted - {"", *recording.images}):
+            raise InputError(f"the recording lacks its image {key}", path)
+    return case

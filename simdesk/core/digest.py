@@ -1,0 +1,45 @@
+"""A fingerprint of a run: the order and content of its events, without times, images by their pixels."""
+
+import hashlib
+from functools import cache
+
+import msgspec
+import xxhash
+from msgspec.structs import replace
+
+from simdesk.core.conversation import Block, Image, Message, Result, Thinking
+from simdesk.core.exchange import Exchange
+from simdesk.core.trace import Capture, Event, Trace
+
+
+def digest(trace: Trace) -> str:
+    def content(block: Block) -> object:
+        match block:
+            case Image():
+                identity = trace.gallery.identify(block)
+                return block.size, identity.pixels if identity else block.key
+            case Result():
+                return replace(block, content=()), [content(inner) for inner in block.content]
+            case Thinking():
+                # A signature covers the bytes of earlier images, which may hold the time of day.
+                return block.text
+        return block
+
+    @cache
+    def fingerprint(message: Message) -> int:
+        return xxhash.xxh3_64_intdigest(msgspec.json.encode([message.role, *map(content, message.blocks)]))
+
+    def essence(event: Event) -> object:
+        match event:
+            case Exchange(request=request, reply=reply):
+                parts = [Message("tools", request.tools), Message("system", request.system), *request.messages]
+                answer = (list(map(content, reply.blocks)), reply.stop) if reply else event.rejection
+                return request.api, request.model, request.markers, list(map(fingerprint, parts)), answer
+            case Capture():
+                return content(event.image), event.area
+        return replace(event, time=0)
+
+    total = hashlib.sha256()
+    for item in (*map(essence, trace.events), trace.ending.kind, trace.ending.score):
+        total.update(msgspec.json.encode(item))
+    return total.hexdigest()[:16]

@@ -1,0 +1,22 @@
+"""A trace as a case whose model is the trace's own replies."""
+
+from msgspec.structs import replace
+
+from simdesk.core.case import Case, Recording, Take
+from simdesk.core.exchange import Exchange
+from simdesk.core.trace import Capture, Trace
+
+
+def recorded_case(trace: Trace) -> Case:
+    """A trace that has no desktop of its own gets its screenshots for one."""
+    filmed = not trace.case.scenario.windows
+    takes: list[Take] = []
+    images: dict[str, bytes] = {}
+    for event in trace.events:
+        if isinstance(event, Exchange) and event.reply and not event.aside:
+            takes.append(Take(event.reply, event.asked, event.space, event.screen))
+        elif isinstance(event, Capture) and filmed and event.image.key in trace.gallery.data:
+            images[event.image.key] = trace.gallery.data[event.image.key]
+            if takes:
+                takes[-1] = replace(takes[-1], screenshots=(*takes[-1].screenshots, event.image.key))
+    return replace(trace.case, recording=Recording(tuple(takes), next(iter(images), ""), images))

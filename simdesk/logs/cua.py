@@ -1,0 +1,162 @@
+"""The trajectory folders that cua-agent writes.
+
+Requests are logged in LiteLLM's shape with their images left out, so they show the history but not what
+went over the wire. The screenshots lie beside them.
+"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from simdesk.core.actions import Input, Scroll, Wait
+from simdesk.core.case import MAX_BYTES, Case
+from simdesk.core.conversation import Image, map_images, texts
+from simdesk.core.errors import InputError
+from simdesk.core.exchange import Exchange
+from simdesk.core.files import decode_json, read_bytes, read_text
+from simdesk.core.geometry import Size
+from simdesk.core.scenario import Scenario
+from simdesk.core.trace import Capture, Dispatch, Ending, Trace
+from simdesk.provider.annotator import Annotator
+from simdesk.wire.apis import chat
+from simdesk.wire.dialects import dialect_of
+from simdesk.wire.dialects.reading import read_arguments
+from simdesk.wire.dialects.verbs import MEANINGS
+from simdesk.wire.fields import Field, Malformed
+
+DESCRIPTION = "a cua trajectory folder (with turn_000 in it)"
+
+_ARTIFACT = re.compile(r"(\d+)_(api_start|api_result|computer_call_result|screenshot(?:_after|_before)?)\.(?:json|png)")
+_OMITTED = "https://omitted.invalid/"
+_USUAL_SCREEN = Size(1024, 768)
+_TICKS_PER_SECOND = 10_000_000
+"""`created_at` is the time field of a version 1 UUID."""
+
+
+def recognises(path: Path) -> bool:
+    return bool(_artifacts(_folder(path)))
+
+
+def _folder(path: Path) -> Path:
+    return path.parent if path.name == "metadata.json" else path
+
+
+def _artifacts(folder: Path) -> list[tuple[str, Path]]:
+    """In the order of events: an action is logged after the screenshot that follows it."""
+    found = [(name, path) for path in folder.glob("turn_*/*") if (name := _ARTIFACT.fullmatch(path.name))]
+    ordered = [(name[2], path) for name, path in sorted(found, key=lambda pair: int(pair[0][1]))]
+    for index in range(1, len(ordered)):
+        if (ordered[index - 1][0], ordered[index][0]) == ("screenshot_after", "computer_call_result"):
+            ordered[index - 1], ordered[index] = ordered[index], ordered[index - 1]
+    return ordered
+
+
+def read(path: Path) -> Trace:
+    folder = _folder(path)
+    reader = _Reader(folder)
+    artifacts = _artifacts(folder)
+    for kind, file in artifacts:
+        try:
+            reader.take(kind, file)
+        except Malformed as error:
+            raise InputError(str(error), file) from None
+        except InputError as error:
+            if file != artifacts[-1][1]:
+                raise
+            reader.trace.notices += (f"the last file was left out: {error}",)
+    return reader.finish()
+
+
+class _Reader:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.trace = Trace(Case(scenario=Scenario(task="")), lacks=("wire", "screen"))
+        self.annotator = Annotator()
+        self.screen: Size | None = None
+        self.requests = self.actions = self.screenshots = 0
+        self.start: int | None = None
+        self.time = 0.0
+
+    def take(self, kind: str, file: Path) -> None:
+        if kind.startswith("screenshot"):
+            return self._screenshot(file)
+        document = _document(file)
+        if (stamp := str(document["created_at"].value)).isdecimal():
+            self.start = self.start or int(stamp)
+            self.time = (int(stamp) - self.start) / _TICKS_PER_SECOND
+        return {"api_start": self._request, "api_result": self._reply, "computer_call_result": self._action}[kind](
+            document
+        )
+
+    def _request(self, document: Field) -> None:
+        request = chat.read_request(Field(_relinked(document["kwargs"].expect(dict)), "kwargs"), self.trace.gallery)
+        dialect = dialect_of(request)
+        # cua shrinks screenshots to the size that it declares.
+        size = (dialect and dialect.display) or self.screen or _USUAL_SCREEN
+        request = map_images(request, lambda image: image if image.length else Image("omitted", size))
+        self.requests += 1
+        self.trace.events.append(self.annotator.admit(Exchange(self.time, self.requests, request), enforce=False))
+
+    def _reply(self, document: Field) -> None:
+        if not self.trace.events or not isinstance(asking := self.trace.events[-1], Exchange) or asking.reply:
+            self._request(document)
+            return self._reply(document)
+        exchange = self.annotator.complete(asking, chat.read_reply(document["result"]))
+        self.trace.events[-1] = replace(exchange, reported=chat.read_usage(document["result"]))
+        return None
+
+    def _action(self, document: Field) -> None:
+        self.actions += 1
+        given = document["item"]["action"]
+        word = given["type"].text()
+        action = read_arguments(word, given.expect(dict)) if word in MEANINGS else None
+        if isinstance(action, Scroll) and any(
+            exchange.dialect.startswith("computer_20") for exchange in self.trace.exchanges
+        ):
+            # With Anthropic's tool, cua counts upwards and leftwards as positive.
+            action = replace(action, right=-action.right, down=-action.down)
+        if isinstance(action, Input | Wait):
+            self.trace.events.append(Dispatch(self.time, action))
+
+    def _screenshot(self, file: Path) -> None:
+        image = self.trace.gallery.add(read_bytes(file, MAX_BYTES))
+        if not self.trace.gallery.identify(image):
+            self.trace.notices += (f"{file.relative_to(self.folder)} is no readable image and was left out",)
+            return
+        self.screen = image.size
+        self.screenshots += 1
+        self.trace.events.append(Capture(self.time, image, image.size.rect))
+
+    def finish(self) -> Trace:
+        trace, exchanges = self.trace, self.trace.exchanges
+        if not exchanges:
+            raise InputError("holds no request to a model", self.folder)
+        if self.screenshots < self.actions:
+            trace.notices += (f"{self.actions - self.screenshots} of {self.actions} actions have no screenshot",)
+        if not self.screen:
+            # Without the screen's true size, scaled points cannot be told from wrong ones.
+            trace.lacks += ("input",)
+        # A run may continue an earlier one, so its task is the last thing that the user said.
+        said = texts(message for message in exchanges[0].request.messages if message.role == "user")
+        task = next(reversed(list(said)), "")
+        screen = self.screen or exchanges[0].space or _USUAL_SCREEN
+        trace.case = Case(scenario=Scenario(name=self.folder.resolve().name, task=task, screen=screen))
+        last = exchanges[-1].reply
+        trace.ending = Ending("finished" if last and last.stop != "call" else "cut")
+        return trace
+
+
+def _document(file: Path) -> Field:
+    return Field(decode_json(read_text(file, MAX_BYTES), dict, file))
+
+
+def _relinked(value: Any) -> Any:
+    """With a link, which the format allows, wherever an image was left out."""
+    if isinstance(value, dict):
+        return {
+            key: _OMITTED if key in ("image_url", "url") and item == "[omitted]" else _relinked(item)
+            for key, item in value.items()
+        }
+    return [_relinked(item) for item in value] if isinstance(value, list) else value

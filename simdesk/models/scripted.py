@@ -1,0 +1,60 @@
+"""A model that follows a scenario's script and knows nothing but the request that it was sent."""
+
+from collections.abc import Callable
+
+from simdesk.core.actions import Action, Input, Screenshot, Wait, map_points
+from simdesk.core.conversation import Image, Reply, Text, images
+from simdesk.core.geometry import project
+from simdesk.core.quoting import quotes
+from simdesk.core.scenario import Scenario
+from simdesk.core.view import View
+from simdesk.models.model import Baffled, Prompt, speak
+from simdesk.models.rules import decide
+from simdesk.models.summary import summarise
+
+
+class ScriptedModel:
+    def __init__(self, scenario: Scenario, eyes: Callable[[Image], View | None]) -> None:
+        self.scenario, self.eyes = scenario, eyes
+
+    def __call__(self, prompt: Prompt) -> Reply:
+        if prompt.aside:
+            return summarise(prompt.request, [self.scenario.task])
+        if not quotes(prompt.request, self.scenario.task):
+            return Reply((Text("I was given no task. What would you like me to do?"),))
+        if not (shown := _current_image(prompt)):
+            return _look(prompt)
+        view = self.eyes(shown)
+        if not view or not (space := prompt.space):
+            raise Baffled(
+                f"the newest image in request {prompt.number} does not show the mark in the screen's bottom right "
+                "corner, so the scripted model cannot read it; resizing is fine, but cropping and padding are not"
+            )
+        words, action = decide(self.scenario.script, view.nodes)
+        if not action:
+            return Reply((Text(words),))
+        return _ask(prompt, words, map_points(action, lambda point: project(point, view.size.rect, space.rect)))
+
+
+def _current_image(prompt: Prompt) -> Image | None:
+    """The newest image, unless the model has touched the screen since."""
+    for message in reversed(prompt.request.messages):
+        if shown := images([message]):
+            return shown[-1]
+        if message.role == "assistant" and prompt.dialect:
+            asked = prompt.dialect.read(Reply(message.blocks))
+            if any(isinstance(action, Input | Wait) for call in asked for action in call.actions):
+                break
+    return None
+
+
+def _look(prompt: Prompt) -> Reply:
+    try:
+        return _ask(prompt, "I need to see the screen.", Screenshot())
+    except Baffled:
+        # A tool without screenshots belongs to a harness that sends one after every action.
+        return _ask(prompt, "I need to see the screen.", Wait())
+
+
+def _ask(prompt: Prompt, words: str, action: Action) -> Reply:
+    return Reply((Text(words), *speak(prompt, [action])), "call")

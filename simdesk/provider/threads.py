@@ -1,0 +1,93 @@
+"""Which conversation a request belongs to, and what it rewrites of that conversation's last request."""
+
+import re
+from dataclasses import dataclass
+
+from simdesk.core.conversation import Call, Message, Request, Text, shared_length, texts
+from simdesk.core.exchange import Rewrite
+from simdesk.provider.prefixes import Prefixes
+
+_SUMMARY_WANTED = re.compile(
+    r"\b(summari[sz]e|(write|provide|create|produce|generate|give)\b[^.\n]{0,60}\bsummary)\b"
+    r"[^.\n]{0,80}\b(conversation|history|transcript|session|context|so far)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class _Thread:
+    first: int
+    aside: bool
+    number: int
+    last: Prefixes
+
+
+class Threads:
+    def __init__(self) -> None:
+        self._threads: list[_Thread] = []
+
+    def is_aside(self, request: Request, acts: bool) -> bool:
+        """`acts` says whether the request offers a computer tool."""
+        if not acts and not request.tools:
+            driven = any(not thread.aside for thread in self._threads if thread.last.request.tools)
+            return driven or _wants_summary([Message("system", request.system), *request.messages])
+        # With its tools still attached, only a closing instruction makes a request a summariser's.
+        closing = [Message(message.role, message.blocks[-1:]) for message in request.news()[-1:]]
+        spoke = len(request.news()) < len(request.messages)
+        return (
+            spoke
+            and all(isinstance(block, Text) for message in closing for block in message.blocks)
+            and _wants_summary(closing)
+        )
+
+    def join(self, prompt: Prefixes, number: int, aside: bool) -> tuple[int, Rewrite | None]:
+        """The number of the request that began this one's conversation, and what this one rewrites."""
+        kin = [thread for thread in self._threads if thread.aside == aside]
+        likeness, _, thread = max(
+            ((_likeness(thread.last, prompt, aside), thread.number, thread) for thread in kin), default=(0, 0, None)
+        )
+        if not thread or not likeness:
+            self._threads = [*self._threads[-63:], _Thread(number, aside, number, prompt)]
+            return number, None
+        rewrite = _rewrite(thread.last, prompt, thread.number)
+        thread.number, thread.last = number, prompt
+        self._threads.sort(key=lambda thread: thread.number)
+        return thread.first, rewrite
+
+
+def _wants_summary(messages: list[Message]) -> bool:
+    return any(_SUMMARY_WANTED.search(text) for text in texts(messages))
+
+
+def _likeness(old: Prefixes, new: Prefixes, aside: bool) -> int:
+    """How many signs there are that `new` continues `old`. No single one survives every context policy."""
+    if aside:
+        return shared_length(old.blocks, new.blocks) == len(old.blocks)
+    if bool(old.request.tools) != bool(new.request.tools):
+        return 0
+    return sum(bool(sign(old) & sign(new)) for sign in (_opening, _tool_names, _call_ids))
+
+
+def _opening(prompt: Prefixes) -> set[object]:
+    return {next((block for role, block in prompt.blocks if role == "user" and isinstance(block, Text)), None)}
+
+
+def _tool_names(prompt: Prefixes) -> set[object]:
+    names = frozenset(tool.name for tool in prompt.request.tools)
+    return {names} if names else set()
+
+
+def _call_ids(prompt: Prefixes) -> set[object]:
+    return {block.id for _, block in prompt.blocks if isinstance(block, Call)}
+
+
+def _rewrite(old: Prefixes, new: Prefixes, previous: int) -> Rewrite | None:
+    position = shared_length(old.blocks, new.blocks)
+    if position == len(old.blocks):
+        return None
+    sent = set(old.blocks[position:])
+    tokens = sum(new.tokens[n + 1] - new.tokens[n] for n in range(position, len(new.blocks)) if new.blocks[n] in sent)
+    profile = new.profile
+    dollars = tokens * profile.input_price * (profile.write_factor - profile.read_factor) / 1e6
+    last_message = len(old.blocks) - sum(len(message.blocks) for message in old.request.messages[-1:])
+    return Rewrite(previous, position, position >= last_message, tokens, dollars)

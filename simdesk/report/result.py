@@ -1,0 +1,69 @@
+"""One run as a report tells it. Its fields are those of the JSON report."""
+
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from simdesk.core.digest import digest
+from simdesk.core.trace import Divergence, Limitation, Trace
+from simdesk.core.verdict import Verdict
+
+VERSION = 1
+
+
+class CacheSummary(Struct):
+    hit_rate: float
+    breaks: list[int]
+
+
+class Result(Struct):
+    scenario: str
+    ending: str
+    score: float | None
+    requests: int
+    actions: int
+    digest: str
+    case: str | None
+    trace: str | None
+    faults: list[object]
+    cache: CacheSummary
+    verdicts: list[Verdict]
+    dollars: float
+    diverged: int | None
+    notices: list[str]
+    replay: str
+
+    @property
+    def failed(self) -> bool:
+        return any(verdict.status == "fail" for verdict in self.verdicts)
+
+
+def summarise(trace: Trace, verdicts: list[Verdict], case: Path | None, saved: Path | None, replay: str) -> Result:
+    answered = trace.answered
+    prompt, read = (sum(getattr(exchange.usage, part) for exchange in answered) for part in ("prompt", "read"))
+    limitations = [event.reason for event in trace.events if isinstance(event, Limitation)]
+    return Result(
+        scenario=trace.case.scenario.name,
+        ending=trace.ending.kind,
+        score=trace.ending.score,
+        requests=len(trace.exchanges),
+        actions=sum(len(exchange.actions) for exchange in answered),
+        digest=digest(trace),
+        case=str(case) if case else None,
+        trace=str(saved) if saved else None,
+        faults=[],
+        cache=CacheSummary(
+            round(read / prompt, 4) if prompt else 0.0,
+            [exchange.number for exchange in trace.exchanges if exchange.breaks_prefix],
+        ),
+        verdicts=verdicts,
+        dollars=round(sum(exchange.usage.dollars for exchange in answered), 4),
+        diverged=next((event.request for event in trace.events if isinstance(event, Divergence)), None),
+        notices=list(dict.fromkeys([*trace.notices, *limitations])),
+        replay=replay,
+    )
+
+
+def as_json(results: list[Result]) -> str:
+    return msgspec.json.format(msgspec.json.encode({"version": VERSION, "runs": results})).decode()

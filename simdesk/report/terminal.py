@@ -1,0 +1,73 @@
+"""The report for people: a line for each run, and the evidence for whatever is amiss."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+
+from click import style
+
+from simdesk.core.plural import plural
+from simdesk.core.verdict import Status, Verdict
+from simdesk.report.result import Result
+
+_LABELS: dict[Status, tuple[str, str]] = {
+    "fail": ("FAIL", "red"),
+    "warn": ("warn", "yellow"),
+    "inconclusive": ("open", "cyan"),
+    "pass": ("pass", "green"),
+}
+
+
+def status_of(result: Result) -> Status:
+    statuses = {verdict.status for verdict in result.verdicts}
+    # A log never has a goal to judge by, so an open question alone does not cloud a run that has no score.
+    if result.score is None and "pass" in statuses:
+        statuses.discard("inconclusive")
+    return next(status for status in _LABELS if status in statuses)
+
+
+def describe(result: Result, width: int, already_told: set[tuple[str, str]]) -> Iterator[str]:
+    """A warning that is in `already_told` is not repeated; those printed are added to it."""
+    label, color = _LABELS[status_of(result)]
+    figures = [
+        plural(result.requests, "request"),
+        plural(result.actions, "action"),
+        f"cache {result.cache.hit_rate:.0%}",
+    ]
+    if result.score is not None:
+        figures.append(f"score {result.score:.2f}")
+    if result.ending != "finished":
+        figures.append(result.ending)
+    yield f"{style(label, color, bold=True)}  {plain(result.scenario):<{width}}  {', '.join(figures)}"
+    for status in ("fail", "warn", "inconclusive"):
+        for verdict in result.verdicts:
+            repeated = status != "fail" and (verdict.check, verdict.message) in already_told
+            if verdict.status == status and not repeated and not (status == "inconclusive" and result.failed):
+                already_told.add((verdict.check, verdict.message))
+                yield from _explain(verdict)
+    told = {verdict.message for verdict in result.verdicts if not result.failed}
+    yield from (f"      note: {plain(notice)}" for notice in result.notices if notice not in told)
+    if result.failed:
+        yield f"      {style('replay:', bold=True)} {plain(result.replay)}"
+        yield ""
+
+
+def _explain(verdict: Verdict) -> Iterator[str]:
+    where = f" at request {verdict.request}" if verdict.request else ""
+    remark = "" if verdict.status == "fail" else f" ({verdict.status})"
+    heading = style(f"{verdict.check}{where}{remark}:", _LABELS[verdict.status][1])
+    yield f"      {heading} {plain(verdict.message)}"
+    for label, text in verdict.evidence.items():
+        yield f"        {style(f'{label:<6}', dim=True)} {plain(text)}"
+
+
+def total(results: list[Result]) -> str:
+    counts = Counter(map(status_of, results))
+    words = {"pass": "passed", "warn": "passed with warnings", "inconclusive": "inconclusive", "fail": "failed"}
+    tally = ", ".join(f"{counts[status]} {word}" for status, word in words.items() if status in counts)
+    return f"{tally}. Tokens, cache rates and prices are estimates."
+
+
+def plain(text: str) -> str:
+    """Control characters spelled out, so that text from a log or a harness cannot steer the terminal."""
+    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cf", "Cs") else char for char in text)

@@ -1,0 +1,127 @@
+"""A harness that is any command. It reaches the world over a loopback port."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import simdesk_fakes
+
+from simdesk.core.errors import InputError
+from simdesk.core.http import HttpRequest, HttpResponse
+from simdesk.core.trace import Ending
+from simdesk.run.environment import environment
+from simdesk.serve.routes import route
+from simdesk.serve.server import serving
+from simdesk.world.world import World
+
+_POLL_SECONDS = 0.02
+_OUTPUT_BYTES = 4000
+_START_UP_ALLOWANCE = 2
+"""Imports take long, so the first call may take this many timeouts."""
+
+
+@dataclass(frozen=True)
+class Command:
+    words: Sequence[str]
+    timeout: float = 30.0
+    """Real seconds without a call to simdesk, after which the harness counts as hung."""
+
+    def __call__(self, world: World) -> Ending:
+        watch = _Watch(world, self.timeout)
+        with tempfile.TemporaryDirectory(prefix="simdesk-") as scratch, serving(watch.handle) as url:
+            folder = Path(scratch)
+            variables = _with_stand_ins(environment(os.environ, world, url), folder)
+            process = self._start(variables, folder / "output")
+            try:
+                ending = watch.until_over(process)
+            finally:
+                _end(process, folder)
+            return Ending(ending.kind, ending.detail, _tail(folder / "output"))
+
+    def _start(self, variables: dict[str, str], output: Path) -> subprocess.Popen[bytes]:
+        task, url = variables["SIMDESK_TASK"], variables["SIMDESK_URL"]
+        words = [word.replace("{url}", url).replace("{task}", task) for word in self.words]
+        with output.open("wb") as sink:
+            try:
+                return subprocess.Popen(
+                    words, env=variables, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, start_new_session=True
+                )
+            except FileNotFoundError:
+                hint = "; give each word of the command apart, without quotes around them all" * (" " in words[0])
+                raise InputError(f"command not found: {words[0]}{hint}") from None
+            except (OSError, ValueError) as error:
+                raise InputError(f"cannot run {words[0]}: {getattr(error, 'strerror', error)}") from None
+
+
+class _Watch:
+    """Passes calls on to the world, and notices when they stop coming."""
+
+    def __init__(self, world: World, timeout: float) -> None:
+        self.world, self.timeout = world, timeout
+        self.allowed = timeout * _START_UP_ALLOWANCE
+        self.last_call = time.monotonic()
+        self.failure: Exception | None = None
+
+    def handle(self, call: HttpRequest) -> HttpResponse:
+        self.last_call = float("inf")
+        try:
+            return route(self.world, call)
+        except Exception as error:
+            # A fault of simdesk's own must not pass for the harness's.
+            self.failure = error
+            return HttpResponse(500, b"{}")
+        finally:
+            self.allowed, self.last_call = self.timeout, time.monotonic()
+
+    def until_over(self, process: subprocess.Popen[bytes]) -> Ending:
+        while process.poll() is None and not (self.world.stopped or self.failure):
+            if time.monotonic() - self.last_call > self.allowed:
+                return Ending("hung", f"it neither exited nor called simdesk for {self.allowed:g} s")
+            time.sleep(_POLL_SECONDS)
+        if self.failure:
+            raise self.failure
+        if status := process.returncode:
+            return Ending("crashed", f"it exited with status {status}" if status > 0 else f"signal {-status} ended it")
+        return Ending("finished")
+
+
+def _with_stand_ins(variables: dict[str, str], folder: Path) -> dict[str, str]:
+    """Only `simdesk_fakes` goes on the harness's path, not the packages that are installed beside it."""
+    programs, modules = folder / "bin", folder / "python"
+    shutil.copytree(Path(simdesk_fakes.__file__).parent, modules / "simdesk_fakes")
+    programs.mkdir()
+    for name in simdesk_fakes.PROGRAMS:
+        launch = shlex.join([sys.executable, "-I", "-S", str(modules / "simdesk_fakes" / "launch.py"), name])
+        (programs / name).write_text(f'#!/bin/sh\nSIMDESK_URL={variables["SIMDESK_URL"]} exec {launch} "$@"\n')
+        (programs / name).chmod(0o755)
+    leading = {"PATH": programs, "PYTHONPATH": modules}
+    paths = {name: os.pathsep.join(filter(None, [str(first), variables.get(name)])) for name, first in leading.items()}
+    return variables | paths | {"SIMDESK_SCRATCH": str(folder), "PYTHONUNBUFFERED": "1"}
+
+
+def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
+    """End the harness and all that it started. Those that left its group still carry its scratch folder's name."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    born = psutil.Process().create_time()
+    for other in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if other.create_time() >= born and other.environ().get("SIMDESK_SCRATCH") == str(folder):
+                other.kill()
+
+
+def _tail(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _OUTPUT_BYTES))
+        return file.read().decode(errors="replace")

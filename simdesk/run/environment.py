@@ -1,0 +1,29 @@
+"""The variables through which a harness finds simdesk, and without which it finds nothing real."""
+
+from collections.abc import Mapping
+
+from simdesk.world.world import World
+
+DUMMY_KEY = "simdesk-dummy-key"
+
+_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY")
+_BASE_URLS = {
+    "SIMDESK_URL": "",
+    "ANTHROPIC_BASE_URL": "",
+    "OPENAI_BASE_URL": "/v1",
+    "GOOGLE_GEMINI_BASE_URL": "",
+    # LiteLLM looks at these first.
+    "ANTHROPIC_API_BASE": "",
+    "OPENAI_API_BASE": "/v1",
+}
+_WITHHELD = ("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "ANTHROPIC_AUTH_TOKEN")
+
+
+def environment(own: Mapping[str, str], world: World, url: str) -> dict[str, str]:
+    variables = {name: value for name, value in own.items() if name not in _WITHHELD}
+    variables |= {name: DUMMY_KEY for name in (*_KEYS, *own) if name.endswith("_API_KEY")}
+    variables |= {name: url + path for name, path in _BASE_URLS.items()}
+    for name in ("NO_PROXY", "no_proxy"):
+        variables[name] = ",".join(filter(None, [own.get(name), "127.0.0.1"]))
+    area = world.area
+    return variables | {"SIMDESK_TASK": world.case.scenario.task, "WIDTH": str(area.width), "HEIGHT": str(area.height)}

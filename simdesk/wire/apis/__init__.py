@@ -1,0 +1,11 @@
+"""One module for each vendor's format."""
+
+from simdesk.wire.apis import anthropic, chat
+from simdesk.wire.apis.api import Api
+
+_MODULES: list[Api] = [anthropic, chat]
+APIS = {api.NAME: api for api in _MODULES}
+
+
+def api_at(path: str) -> Api | None:
+    return next((api for api in APIS.values() if api.PATH.search(path)), None)

@@ -1,0 +1,66 @@
+"""What each vendor's format module provides, and the pieces that they share."""
+
+import re
+from collections.abc import Iterator
+from typing import Protocol
+
+import xxhash
+
+from simdesk.core.conversation import Image, Reply, Request, Stop
+from simdesk.core.exchange import Exchange, Objection, Usage
+from simdesk.core.gallery import Gallery
+from simdesk.core.geometry import Size
+from simdesk.wire.fields import Field, Json, dump
+
+_PIECE_LENGTH = 24
+_DATA_URL = re.compile(r"data:([^;,]*);base64,")
+
+
+class Api(Protocol):
+    NAME: str
+    PATH: re.Pattern[str]
+
+    def read_request(self, body: Field, gallery: Gallery) -> Request: ...
+
+    def read_reply(self, body: Field) -> Reply: ...
+
+    def read_usage(self, body: Field) -> Usage: ...
+
+    def write_reply(self, reply: Reply, exchange: Exchange) -> Json: ...
+
+    def write_stream(self, body: Json, request: Request) -> Iterator[bytes]:
+        """The events that add up to the plain `body`."""
+
+    def write_error(self, objection: Objection) -> Json: ...
+
+
+def event(data: Json, name: str = "") -> bytes:
+    return (f"event: {name}\n" * bool(name) + f"data: {dump(data)}\n\n").encode()
+
+
+def pieces(text: str) -> list[str]:
+    """Short enough that a harness has to join every call's arguments from several."""
+    return [text[start : start + _PIECE_LENGTH] for start in range(0, len(text), _PIECE_LENGTH)]
+
+
+def stop_named(reason: object, reasons: dict[Stop, str]) -> Stop:
+    return next((stop for stop, name in reasons.items() if name == reason), "end")
+
+
+def inline_image(data: Field, media_type: str, gallery: Gallery, start: int = 0) -> Image:
+    try:
+        return gallery.add_base64(data.text()[start:], media_type)
+    except ValueError:
+        raise data.error("invalid base64 data") from None
+
+
+def linked_image(link: str) -> Image:
+    return Image("link:" + xxhash.xxh3_64_hexdigest(link.encode()), Size(0, 0))
+
+
+def url_image(url: Field, gallery: Gallery) -> Image:
+    if header := _DATA_URL.match(url.text()):
+        return inline_image(url, header[1], gallery, header.end())
+    if not url.text().startswith(("http://", "https://")):
+        raise url.error("expected a base64 data URL or an http(s) URL")
+    return linked_image(url.text())

@@ -1,0 +1,183 @@
+"""OpenAI's Chat Completions API, which many other vendors speak too."""
+
+import re
+from collections.abc import Iterator
+
+from simdesk.core.clock import EPOCH
+from simdesk.core.conversation import (
+    Block,
+    Call,
+    Image,
+    Marker,
+    Message,
+    Opaque,
+    Reply,
+    Request,
+    Result,
+    Role,
+    Stop,
+    Text,
+    Thinking,
+    Tool,
+)
+from simdesk.core.exchange import Exchange, Objection, Usage
+from simdesk.core.gallery import Gallery
+from simdesk.wire.apis.anthropic import lifetime
+from simdesk.wire.apis.api import event, pieces, stop_named, url_image
+from simdesk.wire.fields import Field, Json, dump
+
+NAME = "chat"
+PATH = re.compile(r"/chat/completions$")
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_FINISH_REASONS: dict[Stop, str] = {
+    "end": "stop",
+    "call": "tool_calls",
+    "length": "length",
+    "refusal": "content_filter",
+}
+_ERROR_TYPES = {429: "rate_limit_error", 500: "server_error", 503: "server_error"}
+
+
+def read_request(body: Field, gallery: Gallery) -> Request:
+    tools = tuple(_tool(tool) for tool in body["tools"])
+    messages, markers = [], []
+    position = len(tools)
+    for fields in body["messages"]:
+        messages.append(message := _message(fields, gallery))
+        position += len(message.blocks)
+        # Gateways to other vendors take Anthropic's markers. One anywhere in a message stands at its end.
+        holders = [fields, *(fields["content"] if isinstance(fields["content"].value, list) else ())]
+        markers += [Marker(position - 1, lifetime(mark)) for holder in holders if (mark := holder["cache_control"])]
+    return Request(
+        NAME,
+        body["model"].text(),
+        tuple(messages),
+        tools,
+        markers=tuple(markers),
+        stream=body["stream"].expect(bool, False),
+        options=body.without("model", "messages", "tools", "stream"),
+    )
+
+
+def _tool(tool: Field) -> Tool:
+    kind = tool["type"].text("function")
+    name = (
+        tool["function"]["name"].text() if kind == "function" else tool["function"]["name"].text(tool["name"].text(""))
+    )
+    return Tool(name, kind, dump(tool.without("cache_control")))
+
+
+def _message(message: Field, gallery: Gallery) -> Message:
+    role = _ROLES[message["role"].choice(tuple(_ROLES))]
+    if role != "assistant" and not message["content"]:
+        raise message["content"].error("field required")
+    content = _content(message["content"], gallery)
+    if role == "tool":
+        call_id = message["tool_call_id"].text("" if message["role"].value == "function" else None)
+        return Message("tool", (Result(call_id, content),))
+    blocks: list[Block] = [*content, *map(_call, message["tool_calls"])]
+    if reasoning := message["reasoning_content"].text(""):
+        blocks.insert(0, Thinking(reasoning))
+    return Message(role, tuple(blocks))
+
+
+def _content(content: Field, gallery: Gallery) -> tuple[Text | Image | Opaque, ...]:
+    if isinstance(content.value, str):
+        return (Text(content.value),) if content.value else ()
+    return tuple(_part(part, gallery) for part in content)
+
+
+def _part(part: Field, gallery: Gallery) -> Text | Image | Opaque:
+    match kind := part["type"].text():
+        case "text":
+            return Text(part["text"].text())
+        case "image_url":
+            link = part["image_url"]
+            return url_image(link if isinstance(link.value, str) else link["url"], gallery)
+    return Opaque(kind, dump(part.without("cache_control")))
+
+
+def _call(call: Field) -> Call:
+    function = call["function"]
+    return Call(call["id"].text(), function["name"].text(), function["arguments"].text())
+
+
+def read_reply(body: Field) -> Reply:
+    for choice in body["choices"]:
+        stop = stop_named(choice["finish_reason"].value, _FINISH_REASONS)
+        return Reply(_message(choice["message"], Gallery()).blocks, stop)
+    raise body["choices"].error("is empty")
+
+
+def read_usage(body: Field) -> Usage:
+    usage = body["usage"]
+    read = usage["prompt_tokens_details"]["cached_tokens"].count()
+    written = (
+        usage["prompt_tokens_details"]["cache_write_tokens"].count() or usage["cache_creation_input_tokens"].count()
+    )
+    return Usage(
+        max(0, usage["prompt_tokens"].count() - read - written), read, written, usage["completion_tokens"].count()
+    )
+
+
+def write_reply(reply: Reply, exchange: Exchange) -> Json:
+    usage = exchange.usage
+    text = "\n".join(block.text for block in reply.blocks if isinstance(block, Text))
+    calls = [block for block in reply.blocks if isinstance(block, Call)]
+    message: Json = {"role": "assistant", "content": text or (None if calls else ""), "refusal": None}
+    if reasoning := "\n".join(block.text for block in reply.blocks if isinstance(block, Thinking)):
+        message["reasoning_content"] = reasoning
+    if calls:
+        message["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            for call in calls
+        ]
+    return {
+        "id": f"chatcmpl-{exchange.number:06d}",
+        "object": "chat.completion",
+        "created": EPOCH + int(exchange.time),
+        "model": exchange.request.model,
+        "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": _FINISH_REASONS[reply.stop]}],
+        "usage": {
+            "prompt_tokens": usage.prompt,
+            "completion_tokens": usage.output,
+            "total_tokens": usage.prompt + usage.output,
+            "prompt_tokens_details": {"cached_tokens": usage.read, "cache_write_tokens": usage.written},
+        },
+    }
+
+
+def write_stream(body: Json, request: Request) -> Iterator[bytes]:
+    head = {key: body[key] for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
+
+    def send(finish_reason: str | None = None, **delta: object) -> bytes:
+        return event(
+            head | {"choices": [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}]}
+        )
+
+    choice = body["choices"][0]
+    message = choice["message"]
+    yield send(role="assistant", content=None if message["content"] is None else "")
+    yield from (send(reasoning_content=piece) for piece in pieces(message.get("reasoning_content", "")))
+    yield from (send(content=piece) for piece in pieces(message["content"] or ""))
+    for index, call in enumerate(message.get("tool_calls", ())):
+        yield send(tool_calls=[call | {"index": index, "function": call["function"] | {"arguments": ""}}])
+        for piece in pieces(call["function"]["arguments"]):
+            yield send(tool_calls=[{"index": index, "function": {"arguments": piece}}])
+    yield send(choice["finish_reason"])
+    if Field(request.options)["stream_options"]["include_usage"].value:
+        yield event(head | {"choices": [], "usage": body["usage"]})
+    yield b"data: [DONE]\n\n"
+
+
+def write_error(objection: Objection) -> Json:
+    kind = _ERROR_TYPES.get(objection.status, "invalid_request_error")
+    return {"error": {"message": objection.message, "type": kind, "param": None, "code": None}}

@@ -1,0 +1,55 @@
+"""The words that computer tools use for actions, and how a tool offers one."""
+
+from typing import NamedTuple
+
+from simdesk.core.actions import (
+    Action,
+    ButtonDown,
+    ButtonUp,
+    Click,
+    Drag,
+    KeyDown,
+    KeyUp,
+    Locate,
+    Move,
+    Press,
+    Screenshot,
+    Scroll,
+    Type,
+    Wait,
+)
+from simdesk.core.geometry import Point
+from simdesk.wire.fields import Json
+
+_SOMEWHERE = Point(0, 0)
+_WORDS: dict[Action, str] = {
+    Click(): "left_click click click_at mouse_click tap",
+    Click(button="right"): "right_click",
+    Click(button="middle"): "middle_click",
+    Click(count=2): "double_click",
+    Click(count=3): "triple_click",
+    Move(_SOMEWHERE): "mouse_move move move_mouse move_cursor move_to hover hover_at",
+    ButtonDown(): "left_mouse_down mouse_down",
+    ButtonUp(): "left_mouse_up mouse_up",
+    Drag(None, _SOMEWHERE): "left_click_drag drag drag_and_drop",
+    Scroll(): "scroll scroll_at",
+    Type(""): "type type_text write input_text",
+    Press(()): "key keypress hotkey key_combination press_key key_press press_keys press hold_key",
+    KeyDown(()): "key_down",
+    KeyUp(()): "key_up",
+    Wait(): "wait sleep",
+    Screenshot(): "screenshot take_screenshot get_screenshot zoom",
+    Locate(): "cursor_position get_cursor_position",
+}
+MEANINGS = {word: action for action, words in _WORDS.items() for word in words.split()}
+"""What each word asks for before its arguments are read. Of two words that would do, the earlier is spoken."""
+
+
+class Verb(NamedTuple):
+    word: str
+    parameters: dict[str, Json]
+    """The JSON Schema of each."""
+    tool: str
+    selector: str = ""
+    """The argument that holds the word. Empty if the tool's name is the word."""
+    required: tuple[str, ...] = ()
