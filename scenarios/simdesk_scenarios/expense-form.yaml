@@ -5,8 +5,8 @@ task: >-
 
 windows:
   - title: Receipt
-    at: [640, 110]
-    size: [420, 300]
+    at: [600, 110]
+    size: [380, 260]
     content:
       - label: Café Lumière, 12 Rue des Arts
       - label: 2 x Soup of the day, 17.00
@@ -14,8 +14,8 @@ windows:
       - {label: Total, value: 42.50}
 
   - title: Expenses
-    at: [120, 60]
-    size: [530, 520]
+    at: [80, 60]
+    size: [530, 440]
     content:
       - row:
           - textbox: Merchant

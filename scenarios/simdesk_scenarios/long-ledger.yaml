@@ -3,8 +3,8 @@ task: Approve every pending entry in the ledger, one at a time, and then close t
 
 windows:
   - title: Ledger
-    at: [140, 50]
-    size: [960, 620]
+    at: [50, 50]
+    size: [920, 580]
     content:
       - label: Select an entry and approve it. The period closes once nothing is pending.
       - row:

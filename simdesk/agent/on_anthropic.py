@@ -55,7 +55,7 @@ class Conversation:
             blocks = self.client.beta.messages.create(messages=messages, **self.fixed).content
         content = [block.model_dump(exclude_none=True) for block in blocks]
         calls = [
-            ToolCall(block.id, interpret(block.name, block.input, "action", _ACTIONS))
+            ToolCall(block.id, interpret(block.name, block.input, "action", ACTIONS))
             for block in blocks
             if block.type == "tool_use"
         ]
@@ -82,7 +82,7 @@ def _scroll(given: Arguments) -> Scroll:
     return Scroll(given.coordinate, right * notches, down * notches, _held(given))
 
 
-_ACTIONS: dict[str, Callable[[Arguments], Action]] = {
+ACTIONS: dict[str, Callable[[Arguments], Action]] = {
     "screenshot": lambda given: Screenshot(),
     "cursor_position": lambda given: Locate(),
     "wait": lambda given: Wait(given.need("duration")),

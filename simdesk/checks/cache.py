@@ -57,7 +57,7 @@ def _verdict(
     evidence = {
         "where": place,
         **contrast(was.block, now and now.block),
-        "cost": f"{lost} paid again, even with ideal markers",
+        "cost": f"{lost}, paid again even with ideal markers",
     }
     return Verdict(status, message, exchange.number, evidence)
 

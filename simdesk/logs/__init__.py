@@ -1,6 +1,7 @@
 """Any file or folder that tells of a run, recognised by its content."""
 
 from pathlib import Path
+from typing import Protocol
 
 from simdesk.core import case, trace_file
 from simdesk.core.case import Case, load_case
@@ -10,7 +11,16 @@ from simdesk.core.recording import recorded_case
 from simdesk.core.trace import Trace
 from simdesk.logs import cua
 
-_READERS = [cua]
+
+class Reader(Protocol):
+    DESCRIPTION: str
+
+    def recognises(self, path: Path) -> bool: ...
+
+    def read(self, path: Path) -> Trace: ...
+
+
+_READERS: list[Reader] = [cua]
 
 
 def open_trace(path: Path) -> Trace:

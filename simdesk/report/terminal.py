@@ -63,7 +63,12 @@ def _explain(verdict: Verdict) -> Iterator[str]:
 
 def total(results: list[Result]) -> str:
     counts = Counter(map(status_of, results))
-    words = {"pass": "passed", "warn": "passed with warnings", "inconclusive": "inconclusive", "fail": "failed"}
+    words: dict[Status, str] = {
+        "pass": "passed",
+        "warn": "with warnings",
+        "inconclusive": "inconclusive",
+        "fail": "failed",
+    }
     tally = ", ".join(f"{counts[status]} {word}" for status, word in words.items() if status in counts)
     return f"{tally}. Tokens, cache rates and prices are estimates."
 

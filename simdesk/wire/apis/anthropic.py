@@ -49,6 +49,10 @@ def read_request(body: Field, gallery: Gallery) -> Request:
             raise message["content"].error("field required")
         parts.append(_parts(message["content"]))
     tools, system, *contents = parts
+    every = [part for group in parts for part in group]
+    markers = list(_markers(every))
+    if body["cache_control"] and every:
+        markers.append(Marker(len(every) - 1, lifetime(body["cache_control"])))
     return Request(
         NAME,
         body["model"].text(),
@@ -58,7 +62,7 @@ def read_request(body: Field, gallery: Gallery) -> Request:
         ),
         tuple(_tool(tool) for tool in tools),
         tuple(_block(part, gallery) for part in system),
-        tuple(_markers([part for group in parts for part in group])),
+        tuple(markers),
         body["stream"].expect(bool, False),
         body.without("model", "messages", "tools", "system", "stream"),
     )

@@ -30,6 +30,8 @@ class Toolbox:
         for verb in self.verbs:
             chosen = not verb.selector or arguments.get(verb.selector) == verb.word
             if verb.tool == call.name and chosen and verb.word in MEANINGS:
+                if stray := [name for name in arguments if name not in (verb.selector, *verb.parameters)]:
+                    return Unknown(f"{verb.word} takes no {stray[0]}")
                 return read_arguments(verb.word, arguments)
         return Unknown(f"{call.name} was given no action that simdesk knows it to offer")
 

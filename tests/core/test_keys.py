@@ -1,0 +1,23 @@
+import pytest
+
+from simdesk.core.keys import chord
+
+
+@pytest.mark.parametrize(
+    ("spelled", "keys"),
+    [
+        ("ctrl+a", ("ctrl", "a")),
+        (["CTRL", "A"], ("ctrl", "a")),
+        ("Control_L+Shift_R+Page_Down", ("ctrl", "shift", "pagedown")),
+        ("ctrl++", ("ctrl", "+")),
+        ("ctrl+plus", ("ctrl", "+")),
+        ("ctrl + -", ("ctrl", "-")),
+        ("+", ("+",)),
+        ("A", ("A",)),
+        ("Return", ("enter",)),
+        ("space", (" ",)),
+        (["cmd", "ArrowLeft"], ("meta", "left")),
+    ],
+)
+def test_every_spelling_gives_the_same_keys(spelled, keys):
+    assert chord(spelled) == keys

@@ -1,0 +1,50 @@
+import sys
+
+import pytest
+from PIL import Image
+
+from simdesk.core.actions import ButtonDown, ButtonUp, Click, KeyDown, KeyUp, Move, Press, Scroll, Type, Wait
+from simdesk.core.case import Case
+from simdesk.core.scenario_file import load_scenario
+from simdesk.core.trace import Dispatch
+from simdesk.run.command import Command
+from simdesk.run.episode import run_case
+
+
+def shell(script):
+    return run_case(Case(scenario=load_scenario("expense-form")), Command(["sh", "-ec", script]))
+
+
+@pytest.mark.parametrize(
+    ("line", "actions"),
+    [
+        ("mousemove --sync 10 20 click --repeat 2 --delay 10 1", [Move((10, 20)), Click(count=2)]),
+        ("mousemove_relative -- -40 5 click 3", [Move((600, 405)), Click(button="right")]),
+        ("keydown shift click --repeat=3 5 keyup shift", [KeyDown(("shift",)), Scroll(down=3), KeyUp(("shift",))]),
+        ("mousedown 1 sleep 0.5 mouseup 1", [ButtonDown(), Wait(0.5), ButtonUp()]),
+        ("key -- ctrl+a Return", [Press(("ctrl", "a")), Press(("enter",))]),
+        ("type --delay 12 -- '-é 名' click", [Type("-é 名click")]),
+    ],
+)
+def test_xdotool_commands(line, actions):
+    assert [event.action for event in shell(f"xdotool {line}").events if isinstance(event, Dispatch)] == actions
+
+
+def test_xdotool_queries():
+    output = shell("xdotool mousemove 5 6 getmouselocation --shell getdisplaygeometry").ending.output
+    assert output == "X=5\nY=6\nSCREEN=0\nWINDOW=0\n1280 800\n"
+
+
+def test_text_with_a_dash_needs_its_double_dash():
+    assert "unrecognized option '-5'" in shell("xdotool type -5").ending.output
+
+
+def test_scrot_overwrites_only_when_told(tmp_path):
+    shell(f"cd {tmp_path}; scrot -p a.png; scrot a.png; scrot -o a.png")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.png", "a_000.png"]
+    assert Image.open(tmp_path / "a.png").size == (1280, 800)
+
+
+def test_the_client_needs_no_installed_package():
+    code = "from simdesk_fakes.client import geometry; print(geometry())"
+    assert "1280" in shell(f"{sys.executable} -S -c '{code}'").ending.output

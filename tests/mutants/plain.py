@@ -1,0 +1,91 @@
+"""A small sound harness with a seam at every step, for the mutants to break."""
+
+import base64
+import copy
+import json
+
+from simdesk.agent.on_anthropic import ACTIONS
+from simdesk.agent.vocabulary import interpret
+from simdesk.core.actions import Input, Wait
+from simdesk.core.http import HttpRequest
+from simdesk.core.trace import Ending
+from simdesk.world.world import EpisodeOver
+
+MARKER = {"cache_control": {"type": "ephemeral"}}
+
+
+class Plain:
+    model = "claude-sonnet-4-5"
+
+    def __call__(self, world):
+        self.world, self.steps = world, 0
+        self.messages = [{"role": "user", "content": [{"type": "text", "text": self.task()}]}]
+        try:
+            while self.step():
+                self.steps += 1
+        except EpisodeOver:
+            pass
+        except RuntimeError as error:
+            return Ending("crashed", "it raised", f"RuntimeError: {error}")
+        return Ending("finished")
+
+    def task(self):
+        return self.world.case.scenario.task
+
+    def step(self):
+        reply = self.post(self.body())
+        results = [self.result(block) for block in reply["content"] if block["type"] == "tool_use"]
+        self.messages += [{"role": "assistant", "content": reply["content"]}, {"role": "user", "content": results}]
+        return bool(results)
+
+    def body(self):
+        area = self.world.area
+        tool = {
+            "type": "computer_20250124",
+            "name": "computer",
+            "display_width_px": area.width,
+            "display_height_px": area.height,
+        }
+        messages = self.mark(self.context(copy.deepcopy(self.messages)))
+        return {"model": self.model, "max_tokens": 1024, "system": self.system(), "tools": [tool], "messages": messages}
+
+    def system(self):
+        return "Use the computer."
+
+    def context(self, messages):
+        return messages
+
+    def mark(self, messages):
+        messages[-1]["content"][-1] |= MARKER
+        return messages
+
+    def post(self, body):
+        headers = {"anthropic-beta": "computer-use-2025-01-24"}
+        response = self.world.answer(HttpRequest("POST", "/v1/messages", headers, json.dumps(body).encode()))
+        if response.status != 200:
+            raise RuntimeError(response.body.decode())
+        return json.loads(response.body)
+
+    def result(self, call):
+        action = interpret(call["name"], call["input"], "action", ACTIONS)
+        if isinstance(action, Input):
+            self.act(action)
+        elif isinstance(action, Wait):
+            self.world.wait(action.seconds)
+        return {"type": "tool_result", "tool_use_id": call["id"], "content": self.observation()}
+
+    def act(self, action):
+        self.world.act(action)
+
+    def observation(self):
+        return [image_block(self.look())]
+
+    def look(self):
+        return self.world.screenshot()
+
+
+def image_block(data, media_type="image/png"):
+    return {
+        "type": "image",
+        "source": {"type": "base64", "media_type": media_type, "data": base64.b64encode(data).decode()},
+    }
