@@ -2,3 +2,6 @@
 
 PROGRAMS = ("xdotool", "scrot")
 """Each has a module of its name, with a `main(arguments)`."""
+
+MISSING = ("xclip", "xsel")
+"""These only report that they were called, so that a paste which finds nothing is not held against the harness."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import socket
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +22,10 @@ class DesktopError(Exception):
 class Unsupported(Exception):
     """The real program or module can do this, and its stand-in cannot."""
 
+    def __init__(self, what: str, lost_action: bool = True) -> None:
+        super().__init__(what)
+        self.lost_action = lost_action
+
 
 def call(path: str, payload: object = None) -> bytes:
     host, _, port = os.environ["SIMDESK_URL"].removeprefix("http://").partition(":")
@@ -33,11 +38,17 @@ def call(path: str, payload: object = None) -> bytes:
     status, _, content = response.partition(b"\r\n\r\n")
     if not status.startswith(b"HTTP/1.1 200"):
         raise DesktopError(content.decode(errors="replace") or "the desktop closed the connection")
+    if warning := status.partition(b"simdesk-warning: ")[2].partition(b"\r")[0]:
+        print(warning.decode(), file=sys.stderr)
     return content
 
 
 def act(kind: str, **fields: Any) -> None:
-    call("act", {"actions": [{"type": kind, **fields}]})
+    (receipt,) = json.loads(call("act", {"actions": [{"type": kind, **fields}]}))["receipts"]
+    if "code" in receipt:
+        raise DesktopError(f"{receipt['code']}: {receipt['message']}")
+    if "message" in receipt:
+        print(receipt["message"], file=sys.stderr)
 
 
 def screenshot() -> bytes:
@@ -49,5 +60,5 @@ def geometry() -> dict[str, list[int]]:
     return dict(json.loads(call("geometry")))
 
 
-def report_unsupported(reason: str) -> None:
-    call("unsupported", {"reason": reason})
+def report_unsupported(reason: str, lost_action: bool) -> None:
+    call("unsupported", {"reason": reason, "lost_action": lost_action})

@@ -24,7 +24,7 @@ def main(words: list[str]) -> None:
     while words:
         name = words.pop(0)
         if name.lower() not in _COMMANDS:
-            raise Unsupported(f"the command {name!r}")
+            raise Unsupported(name, lost_action=not name.startswith(("get", "search", "version")))
         _COMMANDS[name.lower()](words, _options(words))
 
 
@@ -40,7 +40,7 @@ def _options(words: list[str]) -> Options:
         elif name in _FLAGS:
             options[name] = ""
         elif name in ("window", "polar", "args", "terminator"):
-            raise Unsupported(f"the option {word}")
+            raise Unsupported(f"with {word}")
         else:
             # So does the real one, for text or a number that starts with a dash and follows no "--".
             raise DesktopError(f"unrecognized option '{word}'")

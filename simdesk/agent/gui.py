@@ -5,18 +5,20 @@ import importlib
 from simdesk.agent.hands import Hands
 from simdesk.agent.history import Turn, pruned
 from simdesk.agent.settings import Settings
-from simdesk.core.driver import Driver
+from simdesk.core.driver import Driver, User
 
 
-def run(task: str, driver: Driver, settings: Settings) -> str:
+def run(task: str, driver: Driver, user: User, settings: Settings) -> str:
     """Returns the model's last words."""
-    hands = Hands(driver)
+    hands = Hands(driver, user)
     # Each SDK takes about a second to import, so only the one in use is.
     conversation = importlib.import_module(f"simdesk.agent.on_{settings.api}").Conversation(settings, hands.display)
     turns: list[Turn] = []
     while len(turns) < settings.max_steps:
         answer = conversation.ask(task, pruned(turns, settings.keep_images, settings.prune_batch))
-        if not answer.calls:
-            return str(answer.text)
-        turns.append(Turn(answer, hands.run(answer.calls)))
+        outcomes, stopped = hands.run(answer.calls)
+        said = user.messages()
+        if (stopped or not answer.calls) and not said:
+            return "Stopped by the user." if stopped else str(answer.text)
+        turns.append(Turn(answer, outcomes, said))
     return f"Stopped at the limit of {settings.max_steps} steps."

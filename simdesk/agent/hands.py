@@ -7,28 +7,39 @@ from PIL import Image
 
 from simdesk.agent.history import Outcome, ToolCall
 from simdesk.core.actions import Input, Locate, Screenshot, Unknown, Wait, map_points, points
-from simdesk.core.driver import Driver
+from simdesk.core.driver import Driver, DriverError, User
 from simdesk.core.geometry import Size, project
 
 _LONG_SIDE, _SHORT_SIDE = 1280, 800
 """Within these no vendor shrinks a picture further, which would throw the coordinates off."""
 
+_HOPELESS = ("PERMISSION_DENIED", "DEVICE_OFFLINE")
+
 
 class Hands:
-    def __init__(self, driver: Driver) -> None:
-        self.driver = driver
-        size = driver.area.size
+    def __init__(self, driver: Driver, user: User) -> None:
+        self.driver, self.user = driver, user
+        size = driver.resolution
         ratio = min(1, _LONG_SIDE / max(size), _SHORT_SIDE / min(size))
         self.display = Size(round(size.width * ratio), round(size.height * ratio))
 
-    def run(self, calls: list[ToolCall]) -> list[Outcome]:
+    def run(self, calls: list[ToolCall]) -> tuple[list[Outcome], bool]:
+        """An outcome for every call, and whether the user has stopped the agent."""
         outcomes: list[Outcome] = []
+        stopped = False
         for call in calls:
-            if outcomes and outcomes[-1].failed:
-                outcomes.append(Outcome(call.id, "Not executed, because an earlier action failed.", failed=True))
-            else:
+            stopped |= self.user.wants_stop()
+            if stopped or (outcomes and outcomes[-1].failed):
+                cause = "the user stopped the agent" if stopped else "an earlier action failed"
+                outcomes.append(Outcome(call.id, f"Not executed, because {cause}.", failed=True))
+                continue
+            try:
                 outcomes.append(self._run(call))
-        return outcomes
+            except DriverError as error:
+                if error.code in _HOPELESS:
+                    raise
+                outcomes.append(Outcome(call.id, f"Error: {error}. Look before you repeat anything.", failed=True))
+        return outcomes, self.user.wants_stop() or stopped
 
     def _run(self, call: ToolCall) -> Outcome:
         display, area = self.display.rect, self.driver.area
@@ -48,8 +59,13 @@ class Hands:
                 assert isinstance(on_screen, Input)
                 receipt = self.driver.act(on_screen)
                 if receipt.code:
-                    return Outcome(call.id, f"Error {receipt.code}: {receipt.message}", failed=True)
-        return Outcome(call.id, image=self._look())
+                    raise DriverError(receipt)
+        try:
+            return Outcome(call.id, image=self._look())
+        except DriverError as error:
+            if error.code in _HOPELESS or isinstance(call.action, Screenshot):
+                raise
+            return Outcome(call.id, f"Done, but the screenshot afterwards failed: {error}")
 
     def _look(self) -> str:
         png = self.driver.screenshot()

@@ -36,16 +36,18 @@ class Outcome(NamedTuple):
 class Turn(NamedTuple):
     answer: Answer
     outcomes: list[Outcome]
+    said: list[str]
+    """What the user has added since."""
 
 
 def pruned(turns: list[Turn], keep: int, batch: int) -> Iterator[Turn]:
     """The turns without their oldest screenshots: whole batches of them, while `keep` remain."""
     count = sum(bool(outcome.image) for turn in turns for outcome in turn.outcomes)
     surplus = max(0, count - keep) // batch * batch
-    for answer, outcomes in turns:
+    for answer, outcomes, said in turns:
         kept = []
         for outcome in outcomes:
             if outcome.image and surplus:
                 outcome, surplus = (outcome._replace(image="", text=f"{outcome.text} {PRUNED}".strip()), surplus - 1)
             kept.append(outcome)
-        yield Turn(answer, kept)
+        yield Turn(answer, kept, said)

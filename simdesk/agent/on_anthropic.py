@@ -44,8 +44,9 @@ class Conversation:
 
     def ask(self, task: str, turns: Iterable[Turn]) -> Answer:
         messages: list[Any] = [{"role": "user", "content": [{"type": "text", "text": task}]}]
-        for answer, outcomes in turns:
-            messages += [answer.message, {"role": "user", "content": [_result(outcome) for outcome in outcomes]}]
+        for answer, outcomes, said in turns:
+            content = [*map(_result, outcomes), *({"type": "text", "text": text} for text in said)]
+            messages += [answer.message, {"role": "user", "content": content}]
         for message in messages[::-2][:_MARKED_TURNS]:
             message["content"][-1] |= _MARKER
         if self.stream:

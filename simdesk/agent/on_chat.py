@@ -29,8 +29,8 @@ class Conversation:
 
     def ask(self, task: str, turns: Iterable[Turn]) -> Answer:
         messages: list[Any] = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": task}]
-        for answer, outcomes in turns:
-            messages += [answer.message, *_results(outcomes)]
+        for answer, outcomes, said in turns:
+            messages += [answer.message, *_results(outcomes), *({"role": "user", "content": text} for text in said)]
         if self.stream:
             state = ChatCompletionStreamState()
             for chunk in self.client.chat.completions.create(messages=messages, stream=True, **self.fixed):
@@ -42,13 +42,11 @@ class Conversation:
             call.id: {"name": call.function.name, "arguments": call.function.arguments}
             for call in reply.tool_calls or ()
         }
-        message = {
-            "role": "assistant",
-            "content": reply.content,
-            "tool_calls": [
-                {"id": key, "type": "function", "function": function} for key, function in functions.items()
-            ],
-        }
+        message: dict[str, Any] = {"role": "assistant", "content": reply.content}
+        if functions:
+            message["tool_calls"] = [
+                {"id": key, "type": "function", "function": call} for key, call in functions.items()
+            ]
         calls = [
             ToolCall(key, interpret(call["name"], call["arguments"], "action", _ACTIONS))
             for key, call in functions.items()

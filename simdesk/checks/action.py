@@ -4,13 +4,14 @@ import math
 from itertools import zip_longest
 
 from simdesk.checks.gestures import gestures
-from simdesk.checks.steps import Step, steps
+from simdesk.checks.steps import Step, limitation, steps
 from simdesk.checks.wording import describe_actions
 from simdesk.core.actions import ButtonUp, Input, KeyUp, Move, Unknown, map_points, points
 from simdesk.core.conversation import Call
+from simdesk.core.driver import Operate
 from simdesk.core.geometry import Point, project
 from simdesk.core.plural import plural
-from simdesk.core.trace import Dispatch, Trace
+from simdesk.core.trace import Dispatch, Stop, Trace
 from simdesk.core.verdict import Verdict
 
 _ROUNDING_PIXELS = 2
@@ -27,7 +28,7 @@ def match(trace: Trace) -> Verdict:
         evidence["cost"] = f"{plural(len(faults), 'step')} of {len(judged)} went otherwise than the model believes"
         return Verdict("fail", message, step.exchange.number, evidence)
     if not any(isinstance(action, Input) for step in judged for action in step.exchange.actions):
-        return Verdict("inconclusive", "the model asked for no input that simdesk could follow")
+        return Verdict("inconclusive", limitation(trace) or "the model asked for no input that simdesk could follow")
     return Verdict("pass", "every action was done as asked")
 
 
@@ -38,7 +39,12 @@ def _is_clear(step: Step) -> bool:
     screen = (exchange.space or step.area.size).rect
     return (
         bool(exchange.dialect)
+        and min(screen.size) > 0
         and not step.limited
+        and "changed-scale" not in step.faults
+        and not any(
+            event.device or event.background or isinstance(event.action, Operate) for event in step.of(Dispatch)
+        )
         and calls <= {asked.call_id for asked in exchange.asked}
         and not any(isinstance(action, Unknown) for action in exchange.actions)
         and all(screen.contains(point) for action in exchange.actions for point in points(action))
@@ -47,7 +53,7 @@ def _is_clear(step: Step) -> bool:
 
 def _fault(step: Step) -> tuple[str, dict[str, str]] | None:
     space = (step.exchange.space or step.area.size).rect
-    dispatches = [event for event in step.events if isinstance(event, Dispatch)]
+    dispatches = [event for event in step.of(Dispatch) if event.receipt.effect != "not_applied"]
     pointer = next((event.pointer for event in dispatches if event.pointer), step.area.center)
     on_screen = [map_points(action, lambda point: project(point, space, step.area)) for action in step.exchange.actions]
     asked = gestures([action for action in on_screen if isinstance(action, Input)], pointer)
@@ -59,13 +65,17 @@ def _fault(step: Step) -> tuple[str, dict[str, str]] | None:
         if wanted and got and _alike(wanted, got) and _distance(wanted, got) <= slack:
             continue
         # A harness may stop short, as at its step limit or after an error, unless it hides that from the model.
-        if _stops_short(wanted, done[index:]) and (not step.following or step.told_of_trouble):
+        if _stops_short(wanted, done[index:]) and (not step.following or step.told_of_trouble or _was_hindered(step)):
             return None
         evidence = {"asked": describe_actions(asked[index:]), "done": describe_actions(done[index:])}
         if points(wanted or got) and space != step.area:
             evidence["note"] = f"points are on the {step.area.size} screen; the model aimed in {space.size}"
         return _diagnosis(wanted, got), evidence
     return None
+
+
+def _was_hindered(step: Step) -> bool:
+    return bool(step.of(Stop)) or any(event.receipt.code for event in step.of(Dispatch))
 
 
 def _stops_short(wanted: Input | None, rest: list[Input]) -> bool:

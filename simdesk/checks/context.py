@@ -1,13 +1,15 @@
 """The task and the newest frame reach the model."""
 
-from simdesk.checks.steps import Step, steps
+from collections.abc import Iterator
+
+from simdesk.checks.steps import Step, limitation, severities, steps
 from simdesk.checks.wording import quoted
-from simdesk.core.actions import Input, Screenshot
+from simdesk.core.actions import ButtonUp, Input, KeyUp, Move, Screenshot, Wait
 from simdesk.core.conversation import images
 from simdesk.core.exchange import Exchange
 from simdesk.core.plural import plural
 from simdesk.core.quoting import quotes
-from simdesk.core.trace import Capture, Dispatch, Trace
+from simdesk.core.trace import Capture, Dispatch, Stop, Trace
 from simdesk.core.verdict import Verdict
 
 
@@ -36,7 +38,7 @@ def frame(trace: Trace) -> Verdict:
     taken = _first_captures(trace)
     judged = [verdict for step in steps(trace) if (verdict := _frame_after(step, trace, taken))]
     if not judged:
-        return Verdict("inconclusive", "no request holds an image that simdesk can recognise")
+        return Verdict("inconclusive", limitation(trace) or "no request holds an image that simdesk can recognise")
     return next((verdict for verdict in judged if verdict.status == "fail"), judged[0])
 
 
@@ -52,24 +54,31 @@ def _first_captures(trace: Trace) -> dict[str | None, int]:
     return taken
 
 
+def _captured_last(step: Step, trace: Trace) -> Iterator[str | None]:
+    """The frames taken after the step's last input."""
+    for event in reversed(step.events):
+        if isinstance(event, Capture):
+            yield trace.frame(event.image)
+        elif isinstance(event, Dispatch) and not isinstance(event.action, Wait | Move | KeyUp | ButtonUp):
+            return
+
+
 def _frame_after(step: Step, trace: Trace, taken: dict[str | None, int]) -> Verdict | None:
     """None where the evidence allows no verdict."""
     if not step.following or step.limited:
         return None
     request, number = step.following.request, step.following.number
     asked = [action for action in step.exchange.actions if isinstance(action, Input | Screenshot)]
-    captures = [trace.frame(event.image) for event in step.events if isinstance(event, Capture)]
-    acted = any(isinstance(event, Dispatch) and isinstance(event.action, Input) for event in step.events)
+    captures = [trace.frame(event.image) for event in step.of(Capture)]
     # A screenshot that the model ordered ahead of an action is rightly older than the screen.
     looked_first = Screenshot() in asked and asked[-1] != Screenshot()
-    current = set(captures if looked_first or not step.following.screen else [step.following.screen])
-    if captures and not acted:
-        current.add(captures[-1])
+    current = {*(captures if looked_first else _captured_last(step, trace)), step.following.screen} - {""}
     fresh = [trace.frame(image) for image in images(request.news())]
     shown = fresh or [trace.frame(image) for image in images(request.messages)][-1:]
     if current.intersection(shown):
         return Verdict("pass", "the model is always shown the newest frame")
-    if step.following.rejection or step.told_of_trouble or any(name not in taken for name in shown):
+    excused = step.following.rejection or step.faults or step.of(Stop) or (step.told_of_trouble and not fresh)
+    if excused or "fatal" in severities(trace) or any(name not in taken for name in shown):
         return None
     cost = "the model acts on a screen that is no longer there"
     if fresh and current:

@@ -3,14 +3,16 @@
 import re
 from dataclasses import dataclass, field
 
-from simdesk.core.conversation import Result, texts
+from simdesk.core.conversation import Message, Result, texts
 from simdesk.core.exchange import Exchange
+from simdesk.core.faults import KINDS
 from simdesk.core.geometry import Rect
-from simdesk.core.trace import Capture, Dispatch, Limitation, Trace
+from simdesk.core.trace import AnyEvent, Capture, Dispatch, Event, Limitation, Mishap, Trace
 
 _TROUBLE = re.compile(
-    r"error|exception|fail|invalid|unable|unknown|unsupported|refus|denied|declin|reject|skip|cancel|block"
-    r"|cannot|can't|could not|couldn't|not (\w+ )?(execut|run|support|implement|allow|perform|permit)",
+    r"(?<!no )(?<!0 )(error|exception)|\b(fail|invalid|unable|unknown|unsupported|refus|denied|declin|reject|skipp"
+    r"|cancell?ed|blocked|stopped|interrupted|timed out|cannot|can't|could not|couldn't"
+    r"|not (\w+ )?(execut|run|support|implement|allow|perform|permit))",
     re.IGNORECASE,
 )
 
@@ -20,41 +22,69 @@ class Step:
     exchange: Exchange
     area: Rect
     """The part of the desktop that the model's coordinates span."""
-    events: list[Dispatch | Capture] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
     following: Exchange | None = None
-    limited: bool = False
-    """The harness ran into something that simdesk does not simulate."""
+    told_of_trouble: bool = False
+    """The next request says that something went wrong with this step's calls."""
+
+    def of(self, kind: type[AnyEvent]) -> list[AnyEvent]:
+        return [event for event in self.events if isinstance(event, kind)]
 
     @property
-    def told_of_trouble(self) -> bool:
-        """Whether the next request says that something went wrong with this step's calls."""
-        if not self.following:
-            return False
-        news = self.following.request.news()
-        results = [block for message in news for block in message.blocks if isinstance(block, Result)]
-        old = set(texts(self.exchange.request.messages)) if not results else set()
-        return any(result.is_error for result in results) or any(
-            _TROUBLE.search(text) for text in texts(news) if text not in old
-        )
+    def limited(self) -> bool:
+        """The harness tried to act in a way that simdesk does not simulate."""
+        return any(event.lost_action for event in self.of(Limitation))
+
+    @property
+    def faults(self) -> set[str]:
+        return {event.fault.kind for event in self.of(Mishap)}
 
 
 def steps(trace: Trace) -> list[Step]:
     found: list[Step] = []
-    area = trace.case.scenario.screen.rect
+    area = trace.case.scenario.area
     for event in trace.events:
-        if isinstance(event, Capture):
+        if isinstance(event, Capture) and not event.device:
             area = event.area
         if isinstance(event, Exchange) and not event.aside:
             if found and not found[-1].following:
                 found[-1].following = event
             if event.reply:
                 found.append(Step(event, area))
-        elif found and isinstance(event, Dispatch | Capture):
+        elif found:
             found[-1].events.append(event)
-        elif found and isinstance(event, Limitation):
-            found[-1].limited = True
+    # Words that also follow steps which went well, such as a button named "Skipped", tell of no trouble.
+    usual = {word for step in found if _went_well(step) for word in _alarming_words(step)}
+    for step in found:
+        step.told_of_trouble = _flagged(step) or bool(_alarming_words(step) - usual)
     return found
 
 
+def _news(step: Step) -> tuple[Message, ...]:
+    return step.following.request.news() if step.following else ()
+
+
+def _flagged(step: Step) -> bool:
+    return any(isinstance(block, Result) and block.is_error for message in _news(step) for block in message.blocks)
+
+
+def _alarming_words(step: Step) -> set[str]:
+    return {found[0].lower() for text in texts(_news(step)) for found in _TROUBLE.finditer(text)}
+
+
+def _went_well(step: Step) -> bool:
+    dispatches, clean = step.of(Dispatch), not (step.faults or step.of(Limitation) or _flagged(step))
+    return (
+        clean and len(step.exchange.actions) == 1 and bool(dispatches) and not any(d.receipt.code for d in dispatches)
+    )
+
+
 def limitation(trace: Trace) -> str | None:
-    return next((event.reason for event in trace.events if isinstance(event, Limitation)), None)
+    return next((event.reason for event in trace.of(Limitation)), None)
+
+
+def severities(trace: Trace) -> dict[str, str]:
+    """A fault of each severity that has struck."""
+    return {
+        KINDS[event.fault.kind].severity: event.fault.kind for event in trace.of(Mishap) if event.fault.kind in KINDS
+    }

@@ -17,7 +17,7 @@ BAD_INPUT, BROKEN, INTERRUPTED = 2, 3, 130
 
 def main() -> None:
     # Being told to end must clean up as Ctrl-C does.
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -4,7 +4,7 @@ import re
 import shlex
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -21,6 +21,10 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
     command: list[str] | None = None
     out: str = "simdesk-out"
     screen: str = ""
+    follow_ups: Literal["stdin"] | None = None
+    stop: Literal["sigint"] | None = None
+    faults: tuple[str, ...] = ()
+    apps: tuple[str, ...] = ()
     timeout: Annotated[float, msgspec.Meta(gt=0)] = 30.0
 
     @classmethod
@@ -47,6 +51,8 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
         words = ["simdesk", "replay", str(case)]
         if self.timeout != Options().timeout:
             words += ["--timeout", f"{self.timeout:g}"]
+        flags = [("--follow-ups", self.follow_ups), ("--stop", self.stop), *(("--apps", app) for app in self.apps)]
+        words += [word for flag, value in flags if value for word in (flag, value)]
         if self.command:
             return shlex.join([*words, "--", *self.command])
         settings = [word for key, value in self.settings.items() for word in ("--set", f"{key}={value}")]
@@ -64,10 +70,15 @@ def _saved() -> dict[str, Any]:
     if not _PROJECT.is_file():
         return {}
     try:
-        table = tomllib.loads(read_text(_PROJECT, MEGABYTE)).get("tool", {}).get("simdesk", {})
+        document = tomllib.loads(read_text(_PROJECT, MEGABYTE))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"broken TOML: {error}", _PROJECT) from None
-    return {key.replace("-", "_"): value for key, value in table.items()}
+    match document:
+        case {"tool": {"simdesk": dict(table)}}:
+            return {key.replace("-", "_"): value for key, value in table.items()}
+        case {"tool": {"simdesk": _}}:
+            raise InputError("tool.simdesk must be a table", _PROJECT)
+    return {}
 
 
 def _converted(fields: dict[str, Any], source: str) -> Options:

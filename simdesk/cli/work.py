@@ -1,8 +1,10 @@
 """What the commands do."""
 
+import importlib
 import json
 import re
 import shlex
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -14,6 +16,7 @@ from simdesk.checks import judge
 from simdesk.cli.options import Options
 from simdesk.core.case import Case, save_case
 from simdesk.core.errors import InputError
+from simdesk.core.faults import parse_fault
 from simdesk.core.files import write_atomically
 from simdesk.core.scenario_file import bundled, load_scenario
 from simdesk.core.scenario_lint import mistakes
@@ -21,24 +24,45 @@ from simdesk.core.trace_file import save_trace
 from simdesk.logs import open_trace
 from simdesk.report import terminal
 from simdesk.report.result import Result, as_json, summarise
-from simdesk.run.episode import Harness, run_case
+from simdesk.run.episode import Harness, run_phases
+from simdesk.world.rehearsal import rehearse
 
 
 def cases_for(names: Sequence[str], options: Options) -> list[Case]:
-    scenarios = [load_scenario(name) for name in names or bundled()]
-    if size := options.screen_size:
-        scenarios = [replace(scenario, screen=size) for scenario in scenarios]
-    for scenario in scenarios:
-        for _, cause in mistakes(scenario):
-            raise InputError(cause, "--screen")
+    _import_apps(options.apps)
+    cases = []
+    for name in names or bundled():
+        scenario = load_scenario(name)
+        if size := options.screen_size:
+            scenario = replace(scenario, screen=size)
+            for _, cause in mistakes(scenario):
+                raise InputError(cause, "--screen")
         if not scenario.script:
-            raise InputError("has no script, so no model can play it", scenario.name)
-    return [Case(scenario=scenario) for scenario in scenarios]
+            raise InputError("has no script, so no model can play it", name)
+        if (size or name not in bundled()) and (problem := rehearse(Case(scenario=scenario))):
+            raise InputError(f"no harness could pass this scenario{f' at {size}' * bool(size)}: {problem}", name)
+        cases.append(Case(scenario=scenario))
+    return cases
 
 
 def run_cases(cases: Sequence[Case], options: Options, json_only: bool, source: Path | None = None) -> int:
-    width = max(len(case.scenario.name) for case in cases)
+    _import_apps(options.apps)
+    if Path(options.out).is_file():
+        raise InputError("is a file, and --out needs a folder", options.out)
+    faults = tuple(map(parse_fault, options.faults))
+    cases = [replace(case, faults=tuple(dict.fromkeys(case.faults + faults))) for case in cases]
+    width = max(len(case.scenario.name) + 2 * bool(case.scenario.phases) for case in cases)
     return _report(_runs(cases, options, source), width, json_only)
+
+
+def _import_apps(modules: Sequence[str]) -> None:
+    if modules and "" not in sys.path:
+        sys.path.append("")
+    for module in modules:
+        try:
+            importlib.import_module(module.removesuffix(".py").replace("/", "."))
+        except Exception as error:
+            raise InputError(f"cannot be imported: {type(error).__name__}: {error}", module) from None
 
 
 def check(source: Path, json_only: bool) -> int:
@@ -62,7 +86,7 @@ def _harness(options: Options) -> Harness:
     if options.command:
         from simdesk.run.command import Command
 
-        return Command(options.command, options.timeout)
+        return Command(options.command, options.timeout, bool(options.follow_ups), bool(options.stop))
     from simdesk.run.built_in import built_in
 
     return built_in(options.harness, options.settings)
@@ -71,8 +95,8 @@ def _harness(options: Options) -> Harness:
 def _runs(cases: Sequence[Case], options: Options, source: Path | None) -> Iterator[Result]:
     harness = _harness(options)
     taken: set[str] = set()
-    for done, case in enumerate(cases, 1):
-        trace = run_case(case, harness)
+    for trace in (trace for case in cases for trace in run_phases(case, harness)):
+        case = trace.case
         case_path, trace_path, log_path = _paths(case.scenario.name, Path(options.out), source, taken)
         save_case(case, case_path)
         save_trace(trace, trace_path)
@@ -80,7 +104,7 @@ def _runs(cases: Sequence[Case], options: Options, source: Path | None) -> Itera
         if trace.ending.kind in ("crashed", "hung") and trace.ending.output:
             write_atomically(log_path, [trace.ending.output.encode()])
             result.notices.append(f"the harness's last output is in {log_path}")
-        if never_started := not trace.events and trace.ending.kind == "hung" and done < len(cases):
+        if never_started := not trace.events and trace.ending.kind == "hung" and case is not cases[-1]:
             result.notices.append("the other scenarios were not run, since the harness never called simdesk")
         yield result
         if trace.ending.kind == "interrupted":

@@ -6,7 +6,7 @@ in `keys`.
 """
 
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -104,11 +104,14 @@ Input = Move | Click | ButtonDown | ButtonUp | Drag | Scroll | Type | Press | Ke
 Action = Input | Wait | Screenshot | Locate | Unknown
 
 
-def map_points(action: Action, convert: Callable[[Point], Point]) -> Action:
+AnyAction = TypeVar("AnyAction", bound=Struct)
+
+
+def map_points(action: AnyAction, convert: Callable[[Point], Point]) -> AnyAction:
     """The same action in another coordinate space."""
     if isinstance(action, Screenshot) and (region := action.region):
         start, end = convert(Point(region.x, region.y)), convert(Point(region.right, region.bottom))
-        return Screenshot(Rect(*start, end.x - start.x, end.y - start.y))
+        return replace(action, region=Rect(*start, end.x - start.x, end.y - start.y))
     points = {field: getattr(action, field, None) for field in ("at", "to")}
     return replace(action, **{field: convert(point) for field, point in points.items() if point})
 

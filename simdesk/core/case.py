@@ -8,10 +8,12 @@ from msgspec import Struct
 from simdesk.core.conversation import Reply
 from simdesk.core.errors import InputError
 from simdesk.core.exchange import Asked
+from simdesk.core.faults import Fault
 from simdesk.core.files import MEGABYTE, decode_json, read_text, require_version, write_atomically
 from simdesk.core.geometry import Size
-from simdesk.core.scenario import Scenario
+from simdesk.core.scenario import Scenario, Seconds
 from simdesk.core.scenario_lint import mistakes
+from simdesk.core.snapshot import Snapshot
 
 FORMAT = "simdesk-case"
 VERSION = 1
@@ -38,7 +40,7 @@ class Recording(Struct, frozen=True, omit_defaults=True):
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
-    model_seconds: float = 2.0
+    model_seconds: Seconds = 2.0
     """The virtual time that a reply takes."""
     patience: int = 25
     """A run is ended after this many requests that bring no new screen."""
@@ -51,7 +53,15 @@ class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     scenario: Scenario
     recording: Recording | None = None
     """None for the scenario's scripted model."""
+    faults: tuple[Fault, ...] = ()
+    """Beside the scenario's own."""
+    state: Snapshot | None = None
+    """Where an earlier phase left the desktop."""
     settings: Settings = Settings()
+
+    @property
+    def all_faults(self) -> tuple[Fault, ...]:
+        return self.scenario.faults + self.faults
 
 
 def save_case(case: Case, path: Path) -> None:
@@ -67,6 +77,9 @@ def load_case(path: Path) -> Case:
 def verified(case: Case, path: Path) -> Case:
     for place, cause in mistakes(case.scenario):
         raise InputError(f"{cause} - at `$.scenario.{'.'.join(map(str, place))}`", path)
+    for fault in case.faults:
+        if mistake := fault.mistake():
+            raise InputError(mistake, path)
     if recording := case.recording:
         wanted = {recording.opening, *(key for take in recording.takes for key in take.screenshots)}
         for key in sorted(wanted - {"", *recording.images}):

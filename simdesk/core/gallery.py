@@ -8,7 +8,7 @@ import xxhash
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simdesk.core import mark
+from simdesk.core import bands, mark
 from simdesk.core.conversation import Image
 from simdesk.core.geometry import Size
 
@@ -64,5 +64,7 @@ class Gallery:
                 picture = PIL.Image.open(io.BytesIO(self.data[image.key]), formats=_FORMATS).convert("RGB")
             except _UNREADABLE:
                 return None
-            self.identities[image.key] = Identity(xxhash.xxh3_64_hexdigest(picture.tobytes()), mark.read(picture))
+            rows = (bands.band(picture, index) for index in bands.bands_between(0, picture.height))
+            pixels = bands.pixel_hash([bands.hash_of(bands.scanlines(band)) for band in rows])
+            self.identities[image.key] = Identity(pixels, mark.read(picture))
         return self.identities[image.key]

@@ -1,5 +1,6 @@
 """Points, sizes and rectangles, in whole pixels."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -57,9 +58,14 @@ class Rect(NamedTuple):
         return Rect(x, y, width, height) if width > 0 and height > 0 else None
 
 
+def bounding(rects: Sequence[Rect]) -> Rect:
+    x, y = min(rect.x for rect in rects), min(rect.y for rect in rects)
+    return Rect(x, y, max(rect.right for rect in rects) - x, max(rect.bottom for rect in rects) - y)
+
+
 def project(point: Point, source: Rect, target: Rect) -> Point:
     """Where `point` lands when `source` is stretched over `target`."""
     return Point(
-        target.x + round((point.x - source.x) * target.width / source.width),
-        target.y + round((point.y - source.y) * target.height / source.height),
+        target.x + round((point.x - source.x) * target.width / (source.width or 1)),
+        target.y + round((point.y - source.y) * target.height / (source.height or 1)),
     )

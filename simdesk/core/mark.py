@@ -11,6 +11,9 @@ from PIL import Image
 
 from simdesk.core.geometry import Rect, Size
 
+BLACK = "black"
+"""What a picture reads as that is black all over."""
+
 _COLUMNS, _ROWS = 19, 3
 _LEFT, _TOP, _WIDTH, _HEIGHT = 0.875, 0.96, _COLUMNS / 160, _ROWS / 100
 _DARK, _LIGHT = 32, 160
@@ -44,7 +47,9 @@ def read(picture: Image.Image) -> str | None:
     cells = grid.resize((_COLUMNS, _ROWS), Image.Resampling.BOX).tobytes()
     bits = sum(1 << index for index, grey in enumerate(cells[:-1]) if grey > (_DARK + _LIGHT) / 2)
     code = bits.to_bytes(_NAME_BYTES + _CHECKSUM_BYTES)
-    return code[:_NAME_BYTES].hex() if code == _with_checksum(code[:_NAME_BYTES]) else None
+    if code == _with_checksum(code[:_NAME_BYTES]):
+        return code[:_NAME_BYTES].hex()
+    return None if any(cells) or picture.getbbox() else BLACK
 
 
 def _with_checksum(name: bytes) -> bytes:

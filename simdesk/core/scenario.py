@@ -1,97 +1,104 @@
-"""A scenario as its author wrote it: a desktop, a task, the goals, and a script that reaches them."""
+"""A scenario as its author wrote it: devices, a task, events, goals, and a script that reaches them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta
 
 from simdesk.core.driver import Node
-from simdesk.core.geometry import Point, Size
+from simdesk.core.faults import Fault
+from simdesk.core.geometry import Point, Rect, Size, bounding
+from simdesk.core.match import Guarded, Match, Named, Spec
 
-
-class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    pass
-
-
-class Named(Spec, frozen=True, kw_only=True):
-    """Written as `role: name`, with one field for each role."""
-
-    window: str | None = None
-    label: str | None = None
-    button: str | None = None
-    textbox: str | None = None
-    list: str | None = None
-    item: str | None = None
-
-    @property
-    def role(self) -> str:
-        return next((role for role in ROLES if getattr(self, role) is not None), "")
-
-    @property
-    def name(self) -> str:
-        return getattr(self, self.role, "")
-
-
-ROLES = Named.__struct_fields__
-ANY_NAME = "*"
-STATES = ("value", "focused", "selected", "enabled")
-
-
-class Match(Named, frozen=True, kw_only=True):
-    """A widget in a given state. What is left out may be anything."""
-
-    within: str | None = field(default=None, name="in")
-    value: str | None = None
-    focused: bool | None = None
-    selected: bool | None = None
-    enabled: bool | None = None
-
-    def names(self, node: Node) -> bool:
-        return node.role == self.role and self.name in (node.name, ANY_NAME) and self.within in (None, *node.within)
-
-    def holds(self, node: Node) -> bool:
-        return self.names(node) and all(getattr(self, state) in (None, getattr(node, state)) for state in STATES)
-
-    def __str__(self) -> str:
-        states = [f"{state} {wanted!r}" for state in STATES if (wanted := getattr(self, state)) is not None]
-        place = f" in {self.within!r}" if self.within else ""
-        return f"{self.role} {self.name!r}{place}" + (f" with {', '.join(states)}" if states else "")
-
-    def find(self, nodes: Iterable[Node]) -> Node | None:
-        return next((node for node in nodes if self.holds(node)), None)
-
-
-class Guarded(Spec, frozen=True, kw_only=True):
-    when: tuple[Match, ...] = ()
-    unless: tuple[Match, ...] = ()
-
-    def applies(self, nodes: Sequence[Node]) -> bool:
-        return all(match.find(nodes) for match in self.when) and not any(match.find(nodes) for match in self.unless)
+Seconds = Annotated[float, Meta(ge=0, le=1e6)]
+Count = Annotated[int, Meta(ge=1, le=1000)]
 
 
 class Effect(Guarded, frozen=True, kw_only=True):
+    """One change to the desktop."""
+
+    after: Seconds = 0
     set: Match | None = None
     open: str | None = None
     close: str | None = None
+    add: Match | None = None
+    remove: Match | None = None
     move: Match | None = None
+    copy: Match | None = None
     to: Match | None = None
+    notify: str | None = None
+    lock: str | None = None
+    """The password, or nothing."""
 
 
 class Widget(Named, frozen=True, kw_only=True):
     row: tuple["Widget", ...] | None = None
+    content: tuple["Widget", ...] = ()
+    context_menu: tuple["Widget", ...] = ()
     value: str = ""
-    items: tuple[str, ...] = ()
-    rows: int = 5
+    checked: bool = False
     enabled: bool = True
+    items: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    cells: tuple[tuple[str, ...], ...] = ()
+    rows: Count = 5
+    min: int = 0
+    max: int = 100
+    step: Annotated[int, Meta(ge=1)] = 1
+    counter: bool = False
+    accepts_drops: bool = False
+    shows: str | None = None
+    """The file whose text, or the folder whose names, it shows."""
+    shortcut: str | None = None
     on_click: tuple[Effect, ...] = ()
+    on_double_click: tuple[Effect, ...] = ()
+    on_change: tuple[Effect, ...] = ()
+    on_enter: tuple[Effect, ...] = ()
 
 
 class Window(Spec, frozen=True, kw_only=True):
     title: str
-    at: Point
-    size: Size
+    kind: Literal["normal", "dialog", "notice", "lock"] = "normal"
+    at: Point | None = None
+    size: Size | None = None
     content: tuple[Widget, ...] = ()
     open: bool = True
+    minimised: bool = False
+    accessible: bool = True
+    loads_in: Seconds = 0
+    lasts: Seconds = 0
+    """For a notice: how long until it goes away by itself."""
+    url: str = ""
+    app: str = ""
+
+
+class Monitor(Spec, frozen=True, kw_only=True):
+    at: Point
+    size: Size
+
+
+class Device(Spec, frozen=True, kw_only=True):
+    name: str = ""
+    kind: Literal["desktop", "phone", "browser"] = "desktop"
+    screen: Size = Size(1280, 800)
+    scale: Annotated[float, Meta(ge=1, le=4)] = 1.0
+    monitors: tuple[Monitor, ...] = ()
+    """Beside the first, whose top left corner is the origin."""
+    windows: tuple[Window, ...] = ()
+    """From the bottom of the stack to the top."""
+
+    @property
+    def screens(self) -> list[Rect]:
+        return [self.screen.rect, *(monitor.size.rect.shifted(*monitor.at) for monitor in self.monitors)]
+
+    @property
+    def area(self) -> Rect:
+        return bounding(self.screens)
+
+
+class File(Spec, frozen=True, kw_only=True):
+    name: str
+    text: str = ""
 
 
 class Goal(Match, frozen=True, kw_only=True):
@@ -105,32 +112,98 @@ class Goal(Match, frozen=True, kw_only=True):
         """What is wrong, if the goal is not met."""
         if self.absent:
             return f"there should be no {self}"
-        if not (node := next((node for node in nodes if self.names(node)), None)):
+        if not (node := next(filter(self.names, nodes), None)):
             return f"there is no {self}"
-        wrong = [state for state in STATES if getattr(self, state) not in (None, getattr(node, state))]
-        states = [f"{state} {getattr(node, state)!r}, not {getattr(self, state)!r}" for state in wrong]
-        return f"{node.role} {node.name!r} has {'; '.join(states)}"
+        return f"{node.role} {node.name!r} has {'; '.join(self.differences(node))}"
+
+
+class UserAct(Spec, frozen=True, kw_only=True):
+    """What the user does, in the order of these fields."""
+
+    point: Match | None = None
+    click: Match | None = None
+    type: str | None = None
+    key: str | None = None
+    consent: bool | None = None
+    stop: bool = False
+    say: str | None = None
+    retracts: tuple[Match, ...] = ()
+    goals: tuple[Goal, ...] = ()
+    """Each replaces any goal about the same widget."""
+
+
+class Event(Guarded, frozen=True, kw_only=True):
+    """Happens once, as soon as all its conditions hold."""
+
+    step: Annotated[int, Meta(ge=0)] = 0
+    time: Seconds = 0
+    do: tuple[Effect, ...] = ()
+    user: UserAct | None = None
+
+
+class Fact(Spec, frozen=True, kw_only=True):
+    about: tuple[str, ...]
+    answer: str
+
+
+class Person(Spec, frozen=True, kw_only=True):
+    knows: tuple[Fact, ...] = ()
+    consent: bool = True
 
 
 class Rule(Guarded, frozen=True, kw_only=True):
     """One thing that the scripted model may do. It does the first whose conditions it sees."""
 
+    heard: tuple[str, ...] = ()
+    unheard: tuple[str, ...] = ()
     click: Match | None = None
+    double_click: Match | None = None
+    right_click: Match | None = None
     fill: Match | None = None
-    """Click, select all or type: whichever brings the text box nearer to this value."""
+    """Click, select all or type: whichever brings the field nearer to this value."""
     scroll: Match | None = None
-    down: int = 3
+    drag: Match | None = None
+    type: str | None = None
     key: str | None = None
+    wait: Seconds | None = None
+    ask: str | None = None
     finish: str | None = None
+    to: Match | None = None
+    across: Annotated[float, Meta(ge=0, le=1)] = 0.5
+    """How far from its target's left edge to the right a click or drag ends."""
+    down: int = 3
+    holding: str = ""
 
 
-class Scenario(Spec, frozen=True, kw_only=True):
-    version: int = 1
-    name: str = ""
-    about: str = ""
+class Phase(Spec, frozen=True, kw_only=True):
+    """A later task, begun afresh on the desktop that the one before left."""
+
     task: str
-    screen: Size = Size(1280, 800)
-    windows: tuple[Window, ...] = ()
-    """From the bottom of the stack to the top."""
+    events: tuple[Event, ...] = ()
     goals: tuple[Goal, ...] = ()
     script: tuple[Rule, ...] = ()
+
+
+class Scenario(Device, frozen=True, kw_only=True):
+    version: int = 1
+    about: str = ""
+    task: str
+    devices: tuple[Device, ...] = ()
+    """Beside the one that the scenario itself describes."""
+    files: tuple[File, ...] = ()
+    user: Person = Person()
+    events: tuple[Event, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    goals: tuple[Goal, ...] = ()
+    forbidden: tuple[Match, ...] = ()
+    script: tuple[Rule, ...] = ()
+    phases: tuple[Phase, ...] = ()
+
+    @property
+    def user_acts(self) -> list[UserAct]:
+        return [event.user for event in self.events if event.user]
+
+    @property
+    def later_words(self) -> list[str]:
+        """All that the user may say after the task."""
+        return [act.say for act in self.user_acts if act.say] + [fact.answer for fact in self.user.knows]

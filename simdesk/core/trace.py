@@ -1,15 +1,16 @@
 """Every event at a harness's ports, in order."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 
 from simdesk.core.actions import Input, Wait
 from simdesk.core.case import Case
 from simdesk.core.conversation import Image
-from simdesk.core.driver import APPLIED, Receipt
+from simdesk.core.driver import APPLIED, Operate, Receipt, Tree
 from simdesk.core.exchange import Exchange
+from simdesk.core.faults import Fault
 from simdesk.core.gallery import Gallery
 from simdesk.core.geometry import Point, Rect
 
@@ -21,16 +22,45 @@ class _Event(Struct, frozen=True, tag=str.lower, omit_defaults=True):
 class Dispatch(_Event, frozen=True):
     """What the harness told the desktop to do, in the desktop's coordinates."""
 
-    action: Input | Wait
+    action: Input | Operate | Wait
     pointer: Point | None = None
     """Where the pointer was beforehand."""
     receipt: Receipt = APPLIED
+    window: str = ""
+    background: bool = False
+    device: str = ""
+    """Empty for the scenario's first."""
 
 
 class Capture(_Event, frozen=True):
     image: Image
     area: Rect
     """What it shows, in the desktop's coordinates."""
+    device: str = ""
+
+
+class Inspection(_Event, frozen=True):
+    tree: Tree
+    device: str = ""
+
+
+class Mishap(_Event, frozen=True):
+    """A fault struck the call that comes next, or that this stands in place of."""
+
+    fault: Fault
+
+
+class Said(_Event, frozen=True):
+    text: str
+
+
+class Stop(_Event, frozen=True):
+    """The user asked the agent to stop."""
+
+
+class Consent(_Event, frozen=True):
+    request: str
+    granted: bool
 
 
 class Divergence(_Event, frozen=True):
@@ -43,11 +73,15 @@ class Limitation(_Event, frozen=True):
     """The harness needed something that simdesk does not simulate. What follows is not held against it."""
 
     reason: str
+    lost_action: bool = True
+    """False if it was only a query, so that what reached the desktop is still known."""
 
 
-Event = Exchange | Dispatch | Capture | Divergence | Limitation
+Event = Exchange | Dispatch | Capture | Inspection | Mishap | Said | Stop | Consent | Divergence | Limitation
 
-EndingKind = Literal["finished", "crashed", "hung", "runaway", "exhausted", "interrupted", "cut"]
+AnyEvent = TypeVar("AnyEvent")
+
+EndingKind = Literal["finished", "stopped", "skipped", "crashed", "hung", "runaway", "exhausted", "interrupted", "cut"]
 
 
 class Ending(Struct, frozen=True, omit_defaults=True):
@@ -75,11 +109,14 @@ class Trace:
 
     @property
     def exchanges(self) -> list[Exchange]:
-        return [event for event in self.events if isinstance(event, Exchange)]
+        return self.of(Exchange)
 
     @property
     def answered(self) -> list[Exchange]:
         return [exchange for exchange in self.exchanges if exchange.reply]
+
+    def of(self, kind: type[AnyEvent]) -> list[AnyEvent]:
+        return [event for event in self.events if isinstance(event, kind)]
 
     def frame(self, image: Image) -> str | None:
         identity = self.gallery.identify(image)

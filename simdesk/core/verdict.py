@@ -15,3 +15,6 @@ class Verdict(Struct, frozen=True):
     evidence: dict[str, str] = {}
     """Labelled lines, such as `was`, `now` and `cost`."""
     check: str = ""
+
+
+NO_GOAL = "there is no goal to judge by"

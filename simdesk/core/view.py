@@ -5,6 +5,9 @@ from msgspec import Struct
 from simdesk.core.driver import Node
 from simdesk.core.geometry import Size
 
+MASK = "•"
+"""Stands for each character of a password."""
+
 
 class View(Struct, frozen=True):
     mark: str
@@ -12,3 +15,5 @@ class View(Struct, frozen=True):
     """The screenshot's, in pixels."""
     nodes: tuple[Node, ...]
     """Those that can be seen. Their bounds are an uncovered part of each, in the screenshot's pixels."""
+    time: float = 0.0
+    """When it was last captured."""

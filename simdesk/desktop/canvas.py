@@ -1,14 +1,12 @@
 """Sprites into pixels. Only what differs from the last frame is painted and compressed again."""
 
-import xxhash
 from PIL import Image
 
-from simdesk.core import mark
-from simdesk.core.geometry import Rect, Size
+from simdesk.core import bands, mark
+from simdesk.core.gallery import Identity
+from simdesk.core.geometry import Rect, Size, bounding
 from simdesk.desktop import png
 from simdesk.desktop.sprite import Sprite, mask
-
-_BAND_ROWS = 16
 
 Box = tuple[int, int, int, int]
 
@@ -20,8 +18,8 @@ class Canvas:
         self.mark = ""
         self._pixels = Image.new("RGB", self.size)
         self._sprites: list[Sprite] = []
-        count = -(-self.size.height // _BAND_ROWS)
-        self._hashes = [b""] * count
+        count = len(bands.bands_between(0, self.size.height))
+        self._hashes, self._bare_hashes = [b""] * count, [b""] * count
         self._bands = [png.Band(b"", 1, 0)] * count
         self._png = b""
 
@@ -36,7 +34,7 @@ class Canvas:
         if damage and (damage := damage.overlap(self.area)):
             self._paint(damage)
             _, top, _, bottom = self.box(damage)
-            self._encode(_bands_of(top, bottom))
+            self._encode(bands.bands_between(top, bottom))
         return self._png
 
     def _paint(self, damage: Rect) -> None:
@@ -59,28 +57,28 @@ class Canvas:
 
     def _encode(self, damaged: range) -> None:
         place = mark.area(self.size)
-        marked = _bands_of(place.y, place.bottom)
+        marked = bands.bands_between(place.y, place.bottom)
         for index in damaged:
-            lines = png.scanlines(self._rows(index))
-            if (digest := xxhash.xxh3_64_digest(lines)) != self._hashes[index]:
-                self._hashes[index] = digest
-                self._bands[index] = png.compress(lines)
+            lines = bands.scanlines(bands.band(self._pixels, index))
+            if (digest := bands.hash_of(lines)) != self._bare_hashes[index]:
+                self._bare_hashes[index] = digest
+                self._store(index, lines)
         # The mark is named after the pixels beneath it, so equal screens carry equal marks.
-        self.mark = mark.name(b"".join(self._hashes))
+        self.mark = mark.name(b"".join(self._bare_hashes))
         stamp = mark.draw(self.mark, self.size)
         for index in marked:
-            rows = self._rows(index)
-            rows.paste(stamp, (place.x, place.y - index * _BAND_ROWS))
-            self._bands[index] = png.compress(png.scanlines(rows))
+            rows = bands.band(self._pixels, index)
+            rows.paste(stamp, (place.x, place.y - index * bands.ROWS))
+            self._store(index, bands.scanlines(rows))
         self._png = png.assemble(self.size, self._bands)
 
-    def _rows(self, band: int) -> Image.Image:
-        top = band * _BAND_ROWS
-        return self._pixels.crop((0, top, self.size.width, min(top + _BAND_ROWS, self.size.height)))
+    def _store(self, index: int, lines: bytes) -> None:
+        self._hashes[index], self._bands[index] = bands.hash_of(lines), png.compress(lines)
 
-
-def _bands_of(top: int, bottom: int) -> range:
-    return range(top // _BAND_ROWS, -(-bottom // _BAND_ROWS))
+    @property
+    def identity(self) -> Identity:
+        """What decoding the latest frame would find."""
+        return Identity(bands.pixel_hash(self._hashes), self.mark)
 
 
 def _damage(old: list[Sprite], new: list[Sprite]) -> Rect | None:
@@ -96,7 +94,4 @@ def _damage(old: list[Sprite], new: list[Sprite]) -> Rect | None:
     if [sprite for sprite in old if sprite in kept] != [sprite for sprite in new if sprite in kept]:
         kept = set()
     changed = [sprite.shown for sprite in old + new if sprite not in kept]
-    if not changed:
-        return None
-    x, y = min(rect.x for rect in changed), min(rect.y for rect in changed)
-    return Rect(x, y, max(rect.right for rect in changed) - x, max(rect.bottom for rect in changed) - y)
+    return bounding(changed) if changed else None

@@ -1,5 +1,6 @@
 """Text as masks. Glyphs are set one by one on whole pixels, so a caret's place is a plain sum."""
 
+import importlib.util
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -8,17 +9,30 @@ from PIL import Image, ImageDraw, ImageFont
 from simdesk.desktop.theme import TEXT_SIZE
 
 _FONT = Path(__file__).parent / "font" / "Roboto-Regular.ttf"
+_NO_CHARACTER = "\U0010ffff"
 
 
 @cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def _font(size: int, file: Path = _FONT) -> ImageFont.FreeTypeFont:
     # The basic engine draws the same pixels whether or not Pillow was built with Raqm.
-    return ImageFont.truetype(_FONT, size, layout_engine=ImageFont.Layout.BASIC)
+    return ImageFont.truetype(file, size, layout_engine=ImageFont.Layout.BASIC)
+
+
+@cache
+def _files() -> list[Path]:
+    extra = importlib.util.find_spec("noto_cjk_sans_jp_regular")
+    return [_FONT, *(Path(extra.origin).parent.glob("*.otf") if extra and extra.origin else ())]
+
+
+def _is_in(file: Path, character: str) -> bool:
+    font = _font(TEXT_SIZE, file)
+    return character.isspace() or bytes(font.getmask(character)) != bytes(font.getmask(_NO_CHARACTER))
 
 
 @lru_cache(maxsize=16384)
 def advance(character: str, size: int = TEXT_SIZE) -> int:
-    return round(_font(size).getlength(character))
+    # What the bundled font lacks is set in a square, so that the layout is the same with the CJK extra or without.
+    return round(_font(size).getlength(character)) if _is_in(_FONT, character) else size
 
 
 @lru_cache(maxsize=4096)
@@ -69,10 +83,21 @@ def wrap(text: str, limit: int, size: int = TEXT_SIZE) -> list[tuple[int, int]]:
 
 @lru_cache(maxsize=8192)
 def _glyph(character: str, size: int) -> tuple[Image.Image, int, int]:
-    left, top, right, bottom = map(int, _font(size).getbbox(character, anchor="ls"))
+    """Its mask, and where that stands from the pen on the baseline."""
+    if not (file := next((file for file in _files() if _is_in(file, character)), None)):
+        return _stand_in(character, size), 1, 2 - size
+    font = _font(size, file)
+    left, top, right, bottom = map(int, font.getbbox(character, anchor="ls"))
     mask = Image.new("L", (right - left, bottom - top))
-    ImageDraw.Draw(mask).text((-left, -top), character, 255, _font(size), anchor="ls")
+    ImageDraw.Draw(mask).text((-left, -top), character, 255, font, anchor="ls")
     return mask, left, top
+
+
+def _stand_in(character: str, size: int) -> Image.Image:
+    """A box with the bits of the code point in it, so that different texts never look the same."""
+    box = Image.new("L", (7, 7), 255)
+    box.paste(Image.frombytes("L", (5, 5), bytes(160 * (ord(character) >> bit & 1) for bit in range(25))), (1, 1))
+    return box.resize((size - 2, size - 2), Image.Resampling.NEAREST)
 
 
 def line_mask(text: str, size: int, scale: float, extent: tuple[int, int]) -> Image.Image:

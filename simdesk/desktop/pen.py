@@ -23,20 +23,28 @@ class Spot(NamedTuple):
     shown: Rect | None
     widget: "Widget"
     part: int
+    hidden: bool
+    """In a closed menu or on another tab: out of reach of the keyboard as well."""
+    accessible: bool
 
 
 class Pen:
-    def __init__(self, clip: Rect, focus: "Widget | None") -> None:
+    def __init__(self, clip: Rect | None, focus: "Widget | None") -> None:
         self.sprites: list[Sprite] = []
         self.spots: list[Spot] = []
         self.clip: Rect | None = clip
         self.focus = focus
+        self.hidden, self.accessible = False, True
+        self.popups: list[Rect] = []
+        """What is drawn outside the window."""
         self._parent: Node | None = None
 
-    def node(self, widget: "Widget", rect: Rect, role: str, name: str, part: int = WHOLE, **state: Any) -> Node:
-        parent = self._parent
+    def node(
+        self, widget: "Widget", rect: Rect, role: str, name: str, part: int = WHOLE, suffix: str = "", **state: Any
+    ) -> Node:
+        parent, shown = self._parent, self.clip and self.clip.overlap(rect)
         node = Node(
-            widget.node_id(part),
+            widget.node_id(part) + suffix,
             role,
             name,
             rect,
@@ -44,17 +52,20 @@ class Pen:
             (*parent.within, parent.name) if parent else (),
             focused=part == WHOLE and widget is self.focus,
             enabled=widget.enabled,
+            visible=shown is not None,
             **state,
         )
-        self.spots.append(Spot(node, self.clip and self.clip.overlap(rect), widget, part))
+        self.spots.append(Spot(node, shown, widget, part, self.hidden, self.accessible))
         return node
 
     @contextmanager
-    def inside(self, rect: Rect, parent: Node | None = None) -> Iterator[None]:
-        outer = self.clip, self._parent
-        self.clip, self._parent = self.clip and self.clip.overlap(rect), parent or self._parent
+    def inside(self, rect: Rect | None, parent: Node | None = None, accessible: bool = True) -> Iterator[None]:
+        """Without a `rect`, what is drawn meanwhile is hidden."""
+        outer = self.clip, self._parent, self.hidden, self.accessible
+        self.clip, self._parent = self.clip and rect and self.clip.overlap(rect), parent or self._parent
+        self.hidden, self.accessible = self.hidden or not rect, self.accessible and accessible
         yield
-        self.clip, self._parent = outer
+        self.clip, self._parent, self.hidden, self.accessible = outer
 
     def fill(self, rect: Rect, color: Color, shape: Shape | None = None) -> None:
         if self.clip and (shown := self.clip.overlap(rect)):

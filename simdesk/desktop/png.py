@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from isal import isal_zlib
-from PIL import Image
 
 from simdesk.core.geometry import Size
 
@@ -22,11 +21,6 @@ class Band(NamedTuple):
     chunk: bytes
     adler: int
     length: int
-
-
-def scanlines(rows: Image.Image) -> bytes:
-    # A stride one byte too long pads each row with the zero that says "no filter" for the next.
-    return b"\0" + rows.tobytes("raw", "RGB", 3 * rows.width + 1)[:-1]
 
 
 def compress(lines: bytes) -> Band:

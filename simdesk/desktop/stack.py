@@ -1,96 +1,155 @@
-"""The open windows of one screen, from the bottom to the top."""
+"""The window manager of one device: what is open, where, on top of what, and with the keyboard."""
 
 from collections.abc import Iterator
 
 from simdesk.core import scenario
-from simdesk.core.driver import Node
-from simdesk.core.geometry import Point, Rect
+from simdesk.core.geometry import Point, Rect, Size
+from simdesk.core.match import Match
+from simdesk.core.snapshot import WindowState
 from simdesk.desktop import theme
-from simdesk.desktop.pen import Spot
+from simdesk.desktop.panel import Panel
+from simdesk.desktop.pen import WHOLE, Spot
 from simdesk.desktop.sprite import Sprite
+from simdesk.desktop.widgets.base import clamp
 from simdesk.desktop.window import Window
+
+_USUAL_WIDTHS = {"normal": 520, "dialog": 380, "notice": 320}
+_CASCADE = 32
 
 
 class Stack:
-    def __init__(self, area: Rect) -> None:
-        self.area = area
-        self.panel = area._replace(y=area.bottom - theme.PANEL_HEIGHT, height=theme.PANEL_HEIGHT)
+    def __init__(self, device: scenario.Device) -> None:
+        self.device = device
+        self.monitors, self.area = device.screens, device.area
+        self.panel = Panel(device, self.area, self._pick)
         self.windows: list[Window] = []
-        self.opened = 0
+        """From the bottom to the top."""
+        self.serials = 0
+        self.clipboard = ""
+        self._backdrop = [Sprite(self.area, self.area, theme.VOID, None)]
+        self._backdrop += [Sprite(monitor, monitor, theme.WALLPAPER, None) for monitor in self.monitors]
+
+    # What is there.
+
+    @property
+    def lock(self) -> Window | None:
+        return next((window for window in self.windows if window.plan.kind == "lock"), None)
 
     @property
     def active(self) -> Window | None:
-        return self.windows[-1] if self.windows else None
+        """The window that has the keyboard."""
+        return next((window for window in (self.panel, *self.windows) if window.active), None)
 
-    def open(self, spec: scenario.Window) -> None:
-        if not (window := self.titled(spec.title)):
-            self.opened += 1
-            window = Window(spec, self.opened)
-        self.activate(window)
+    def layers(self) -> list[Window]:
+        """What shows, from the bottom to the top."""
+        if lock := self.lock:
+            return [lock]
+        notices = [window for window in self.windows if window.plan.kind == "notice"]
+        return [*(window for window in self.windows if window.plan.kind != "notice"), *notices, self.panel]
 
     def titled(self, title: str) -> Window | None:
-        return next((window for window in self.windows if window.title == title), None)
+        return next((window for window in self.windows if window.plan.title == title), None)
 
-    def close(self, window: Window) -> None:
-        self.windows.remove(window)
-        if self.active:
-            self.activate(self.active)
-
-    def activate(self, chosen: Window) -> None:
-        self.windows = [*(window for window in self.windows if window is not chosen), chosen]
-        for window in self.windows:
-            if window.active != (window is chosen):
-                window.active = window is chosen
-                window.changed()
+    def blocker(self, window: Window) -> Window | None:
+        return next((dialog for dialog in self.windows if dialog.owner and dialog.owner == window.serial), None)
 
     def spots(self) -> Iterator[tuple[Window, Spot]]:
-        return ((window, spot) for window in self.windows for spot in window.drawing.spots)
+        return ((window, spot) for window in (*self.windows, self.panel) for spot in window.drawing.spots)
 
-    def nodes(self) -> list[Node]:
-        return [spot.node for _, spot in self.spots()]
-
-    def under(self, point: Point) -> list[tuple[Window, Spot]]:
-        """What the topmost window has at `point`, the innermost first."""
-        for window in reversed(self.windows):
-            if window.rect.contains(point) and not self.panel.contains(point):
-                spots = reversed(window.drawing.spots)
-                return [(window, spot) for spot in spots if spot.shown and spot.shown.contains(point)]
-        return []
+    def window_at(self, point: Point) -> Window | None:
+        return next(
+            (window for window in reversed(self.layers()) if any(rect.contains(point) for rect in window.covers)), None
+        )
 
     def sprites(self) -> list[Sprite]:
-        sprites = [Sprite(self.area, self.area, theme.WALLPAPER, None)]
-        for window in self.windows:
+        sprites = list(self._backdrop)
+        for window in self.layers():
             sprites += window.drawing.sprites
-        return [*sprites, Sprite(self.panel, self.panel, theme.PANEL, None)]
+        return sprites
 
-    def in_sight(self) -> Iterator[tuple[Node, Rect]]:
-        """Each node that shows, with its largest uncovered part."""
-        for depth, window in enumerate(self.windows):
-            covers = [*(above.rect for above in self.windows[depth + 1 :]), self.panel]
-            for spot in window.drawing.spots:
-                if (shown := spot.shown and spot.shown.overlap(self.area)) and (part := _uncovered(shown, covers)):
-                    yield spot.node, part
+    # Changes.
 
+    def open(self, plan: scenario.Window) -> Window:
+        self.serials += 1
+        window = self._build(plan, self.serials)
+        window.rect = self._place(window)
+        if plan.kind == "dialog" and (owner := self.active):
+            window.owner = owner.serial
+        self.windows.append(window)
+        self.tidy()
+        return window
 
-_LEAST_LEGIBLE = 10
+    def _build(self, plan: scenario.Window, serial: int) -> Window:
+        framed = plan.kind == "dialog" or (plan.kind == "normal" and self.device.kind == "desktop")
+        return Window(plan, serial, self.area, framed)
 
+    def _place(self, window: Window) -> Rect:
+        plan, room = window.plan, self.panel.work_area
+        if plan.kind == "lock":
+            return self.area
+        if plan.kind == "normal" and self.device.kind != "desktop":
+            return room
+        width = min(room.width, plan.size.width if plan.size else _USUAL_WIDTHS[plan.kind])
+        size = Size(width, min(room.height, plan.size.height if plan.size else window.natural_height(width)))
+        first = room.overlap(self.monitors[0]) or room
+        peers = [other.rect for other in self.windows if other.plan.kind == plan.kind]
+        usual = {
+            "normal": (first.x + 60 + _CASCADE * len(peers), first.y + 40 + _CASCADE * len(peers)),
+            "dialog": (first.center.x - size.width // 2, first.center.y - size.height // 2),
+            "notice": (first.right - size.width - 12, max((peer.bottom for peer in peers), default=first.y) + 12),
+        }
+        x, y = plan.at or usual[plan.kind]
+        # As a window manager does, keep it on the screen, whatever size that has been given.
+        return Rect(clamp(x, room.x, room.right - size.width), clamp(y, room.y, room.bottom - size.height), *size)
 
-def _uncovered(rect: Rect, covers: list[Rect]) -> Rect | None:
-    parts = [rect]
-    for cover in covers:
-        parts = [piece for part in parts for piece in _around(part, cover)]
-    legible = [part for part in parts if min(part.size) >= _LEAST_LEGIBLE]
-    return max(legible, key=lambda part: part.width * part.height, default=None)
+    def activate(self, chosen: Window) -> None:
+        if chosen is not self.panel:
+            self.windows.remove(chosen)
+            self.windows.append(chosen)
+            self.panel.give_focus(None)
+            if chosen.minimised:
+                chosen.minimised = False
+                chosen.changed()
+            if dialog := self.blocker(chosen):
+                self.activate(dialog)
+        self.tidy()
 
+    def _pick(self, serial: int) -> None:
+        for window in [window for window in self.windows if window.serial == serial]:
+            if window.active and self.device.kind == "desktop":
+                window.minimised = True
+            else:
+                self.activate(window)
 
-def _around(rect: Rect, cover: Rect) -> list[Rect]:
-    """The largest pieces of `rect` above, below, left and right of `cover`."""
-    if not (hole := rect.overlap(cover)):
-        return [rect]
-    pieces = [
-        rect._replace(height=hole.y - rect.y),
-        rect._replace(y=hole.bottom, height=rect.bottom - hole.bottom),
-        rect._replace(width=hole.x - rect.x),
-        rect._replace(x=hole.right, width=rect.right - hole.right),
-    ]
-    return [piece for piece in pieces if piece.width and piece.height]
+    def cycle(self) -> None:
+        """Bring up the window that was used longest ago, so that repeating this visits them all."""
+        for window in [window for window in self.windows if window.plan.kind == "normal"][:1]:
+            self.activate(window)
+
+    def tidy(self) -> None:
+        """Act on what windows have asked for, and give the keyboard to the one that should have it."""
+        self.windows = [window for window in self.windows if not window.closed]
+        showing = [window for window in self.windows if not window.minimised and window.plan.kind != "notice"]
+        top = next(reversed(showing), None)
+        chosen = self.lock or (self.panel if self.panel.focus else top)
+        for window in (*self.windows, self.panel):
+            if window.active != (window is chosen):
+                window.active = window is chosen
+                if popup := window.popup:
+                    popup.open = False
+                window.changed()
+        self.panel.list_windows([window for window in self.windows if window.plan.kind == "normal"], top)
+        url = top.plan.url if top else ""
+        for address in self.panel.children:
+            if not self.panel.focus and address.value != url:
+                address.assign(Match(value=url), WHOLE)
+                self.panel.changed()
+
+    def restore(self, windows: list[WindowState]) -> None:
+        self.windows = []
+        for state in windows:
+            window = self._build(state.spec, state.serial)
+            window.load_all(state.widgets)
+            window.rect = state.rect
+            self.windows.append(window)
+        self.tidy()

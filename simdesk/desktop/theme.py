@@ -2,6 +2,7 @@
 
 Color = tuple[int, int, int]
 
+VOID = (0, 0, 0)
 WALLPAPER = (46, 82, 120)
 PANEL = (32, 32, 32)
 PANEL_BUTTON = (58, 60, 66)
@@ -17,6 +18,7 @@ INK = (30, 32, 36)
 MUTED = (98, 102, 110)
 DISABLED = (165, 167, 171)
 ACCENT = (38, 110, 214)
+PAINTS = ((226, 132, 94), (120, 178, 120), (232, 196, 96), (150, 136, 208), (104, 176, 200))
 SELECTION = (180, 209, 250)
 
 TEXT_SIZE = 14

@@ -1,50 +1,204 @@
 """A window: a frame around a column of widgets, one of which has the keyboard."""
 
-from functools import cached_property
+from typing import Any
 
 from simdesk.core import scenario
-from simdesk.core.geometry import Rect
-from simdesk.desktop import theme, widgets
-from simdesk.desktop.pen import Pen, inset
-from simdesk.desktop.widgets.base import Widget
-from simdesk.desktop.widgets.layout import draw_column
+from simdesk.core.geometry import Rect, Size
+from simdesk.core.snapshot import WindowState
+from simdesk.desktop import icons, theme, widgets
+from simdesk.desktop.pen import WHOLE, Pen, Spot, inset
+from simdesk.desktop.widgets.base import Touch, Widget, clamp
+from simdesk.desktop.widgets.layout import column_height, draw_column
+from simdesk.desktop.widgets.popups import ContextMenu, Popup
+from simdesk.desktop.widgets.scrollarea import ScrollArea
+
+CLOSE, MINIMISE, _LOADING = range(3)
+_GRIP = 16
+_SMALLEST = Size(160, 80)
+_LOCK_WIDTH = 300
 
 
 class Window(Widget):
     takes_focus = False
 
-    def __init__(self, spec: scenario.Window, serial: int) -> None:
-        super().__init__(scenario.Widget(window=spec.title), [widgets.build(child) for child in spec.content])
-        self.title = spec.title
-        self.rect = Rect(*spec.at, *spec.size)
-        self.active = False
-        self.focus: Widget | None = None
-        for index, widget in enumerate(self.family()):
-            widget.id = f"{serial}.{index}"
+    def __init__(self, plan: scenario.Window, serial: int, screen: Rect, framed: bool) -> None:
+        super().__init__(scenario.Widget(window=plan.title), [widgets.build(child) for child in plan.content])
+        self._plan, self._serial, self._screen, self._framed = plan, serial, screen, framed
+        self._rect = screen
+        self._drawing: Pen | None = None
+        self.active = self.closed = False
+        self.minimised = plan.minimised
+        self.deadline: float | None = None
+        """When it will have loaded or, if it is a notice, go away."""
+        self.owner = 0
+        """The serial of the window that this dialog blocks."""
+        self.focus_index = 0
+        self.offset = 0
+        self.memory: dict[str, Any] = {}
+        """Its app's."""
+        self._members = list(self.family())
+        self._popups = [member for member in self._members if isinstance(member, Popup)]
+        self.identify(serial)
 
-    @cached_property
+    @property
+    def plan(self) -> scenario.Window:
+        return self._plan
+
+    @property
+    def serial(self) -> int:
+        return self._serial
+
+    @property
+    def members(self) -> list[Widget]:
+        """Itself and all its widgets."""
+        return self._members
+
+    @property
+    def rect(self) -> Rect:
+        return self._rect
+
+    @rect.setter
+    def rect(self, rect: Rect) -> None:
+        self._rect, self._drawing = rect, None
+
+    @property
+    def focus(self) -> Widget | None:
+        return self._members[self.focus_index] if self.focus_index else None
+
+    @property
+    def popup(self) -> Popup | None:
+        return next((popup for popup in self._popups if popup.open), None)
+
+    @property
+    def loading(self) -> bool:
+        return self.deadline is not None and self._plan.kind != "notice"
+
+    def identify(self, serial: int) -> None:
+        """Give its widgets new node ids, as a toolkit does that rebuilds them."""
+        for index, widget in enumerate(self._members):
+            widget.id = f"{serial if index else self._serial}.{index}"
+        self.changed()
+
+    def snapshot(self) -> WindowState:
+        return WindowState(self._plan, self._serial, self._rect, [member.state() for member in self._members])
+
+    def load_all(self, states: list[dict[str, Any]]) -> None:
+        for member, state in zip(self._members, states, strict=True):
+            member.load(state)
+        self.changed()
+
+    def natural_height(self, width: int) -> int:
+        return column_height(self.children, width - 2 * theme.MARGIN - 2) + 2 * theme.MARGIN + 2 + self._bar_height()
+
+    def _bar_height(self) -> int:
+        return theme.TITLE_HEIGHT * self._framed
+
+    # Drawing.
+
+    @property
     def drawing(self) -> Pen:
-        pen = Pen(self.rect, self.focus if self.active else None)
-        self.draw(pen, self.rect)
-        return pen
+        if not self._drawing:
+            self._drawing = Pen(None if self.minimised else self._screen, self.focus if self.active else None)
+            self.draw(self._drawing, self._rect)
+        return self._drawing
+
+    @property
+    def covers(self) -> list[Rect]:
+        return [] if self.minimised else [self._rect, *self.drawing.popups]
 
     def changed(self) -> None:
-        vars(self).pop("drawing", None)
+        self._drawing = None
 
     def draw(self, pen: Pen, rect: Rect) -> None:
-        node = pen.node(self, rect, "window", self.title, selected=self.active)
-        pen.box(rect, theme.SURFACE, theme.FRAME, radius=0)
-        bar = inset(rect, 1)._replace(height=theme.TITLE_HEIGHT)
+        node = pen.node(self, rect, "window", self._plan.title, selected=self.active, value=self._plan.url)
+        body = inset(rect, 1)
+        pen.box(rect, theme.SURFACE, theme.FRAME if self._framed or self._plan.kind == "notice" else None, radius=0)
+        with pen.inside(rect, node):
+            if self._framed:
+                self._draw_frame(pen, body)
+        body = body._replace(y=body.y + self._bar_height(), height=body.height - self._bar_height())
+        with pen.inside(body, node, self._plan.accessible):
+            if self.loading:
+                pen.node(self, body, "label", "Loading", _LOADING)
+                pen.text(body, "Loading…", theme.MUTED, centered=True)
+                return
+            self._draw_content(pen, inset(body, theme.MARGIN))
+            for popup in self._popups:
+                if isinstance(popup, ContextMenu):
+                    popup.draw(pen, body)
+        for popup in self._popups:
+            anchor = next(spot for spot in pen.spots if spot.widget is popup)
+            with pen.inside(None if anchor.hidden else self._screen, accessible=anchor.accessible):
+                popup.draw_list(pen, anchor.node, self._screen)
+
+    def _draw_frame(self, pen: Pen, inner: Rect) -> None:
+        bar = inner._replace(height=theme.TITLE_HEIGHT)
+        ink = theme.INK if self.active else theme.MUTED
         pen.fill(bar, theme.TITLE_ACTIVE if self.active else theme.TITLE_IDLE)
-        pen.text(bar, self.title, theme.INK if self.active else theme.MUTED, centered=True)
-        body = Rect(bar.x, bar.bottom, bar.width, rect.bottom - 1 - bar.bottom)
-        with pen.inside(body, node):
-            room = inset(body, theme.MARGIN)
-            draw_column(pen, self.children, room.x, room.y, room.width)
+        pen.text(Rect(bar.x + 12, bar.y, bar.width - 90, bar.height), self._plan.title, ink)
+        buttons = [(CLOSE, "Close", icons.CROSS), (MINIMISE, "Minimise", icons.DASH)]
+        for part, name, icon in buttons[: 1 if self._plan.kind == "dialog" else 2]:
+            place = bar._replace(x=bar.right - 36 * (part + 1), width=36)
+            pen.node(self, place, "button", name, part)
+            pen.icon(place, icon, ink)
+        pen.icon(self._grip(self._rect), icons.GRIP, theme.BORDER)
+
+    def _draw_content(self, pen: Pen, room: Rect) -> None:
+        if self._plan.kind == "lock":
+            pen.fill(self._rect, theme.TITLE_ACTIVE)
+            room = inset(room, max(0, room.width - _LOCK_WIDTH) // 2, room.height // 4)
+        total = column_height(self.children, room.width)
+        self.offset = clamp(self.offset, 0, total - room.height)
+        draw_column(pen, self.children, room.x, room.y - self.offset, room.width)
+        pen.scrollbar(room._replace(width=room.width + theme.MARGIN), self.offset, max(1, room.height), total)
+
+    @staticmethod
+    def _grip(rect: Rect) -> Rect:
+        return Rect(rect.right - _GRIP, rect.bottom - _GRIP, _GRIP, _GRIP)
+
+    # Input.
+
+    def drag(self, touch: Touch) -> None:
+        was, (dx, dy) = touch.bounds, (touch.point.x - touch.start.x, touch.point.y - touch.start.y)
+        if not self._framed or touch.part != WHOLE:
+            return
+        if self._grip(was).contains(touch.start):
+            self.rect = Rect(was.x, was.y, max(_SMALLEST.width, was.width + dx), max(_SMALLEST.height, was.height + dy))
+        elif touch.start.y <= was.y + theme.TITLE_HEIGHT:
+            self.rect = was.shifted(dx, dy)
+
+    def click(self, touch: Touch) -> None:
+        self.closed |= touch.part == CLOSE
+        self.minimised |= touch.part == MINIMISE
+
+    def scroll(self, notches: int) -> bool:
+        self.offset += notches * theme.ROWS_PER_NOTCH * theme.LINE
+        return True
+
+    def spot_of(self, widget: Widget) -> Spot | None:
+        return next((spot for spot in self.drawing.spots if spot.widget is widget and spot.part == WHOLE), None)
+
+    def give_focus(self, widget: Widget | None) -> None:
+        self.focus_index = self._members.index(widget) if widget else 0
+        self.changed()
 
     def tab(self, backwards: bool) -> None:
-        order = [widget for widget in self.family() if widget.takes_focus and widget.enabled]
+        spots = [spot for spot in self.drawing.spots if spot.part == WHOLE and not spot.hidden]
+        order = [spot.widget for spot in spots if spot.widget.takes_focus and spot.widget.enabled]
         if backwards:
             order.reverse()
         if order:
-            self.focus = order[(order.index(self.focus) + 1) % len(order) if self.focus in order else 0]
+            widget = order[(order.index(self.focus) + 1) % len(order) if self.focus in order else 0]
+            self.give_focus(widget)
+            self.reveal(widget)
+
+    def reveal(self, widget: Widget) -> None:
+        """Scroll whatever is around `widget` until it shows."""
+        for around in reversed(self._members):
+            if isinstance(around, ScrollArea | Window) and widget in around.family():
+                inner, outer = self.spot_of(widget), self.spot_of(around)
+                if inner and outer:
+                    top = outer.node.bounds.y + theme.LINE + (self._bar_height() if around is self else 0)
+                    bottom = outer.node.bounds.bottom - theme.GAP
+                    around.offset += clamp(0, inner.node.bounds.bottom - bottom, inner.node.bounds.y - top)
+                    self.changed()

@@ -1,43 +1,70 @@
 """What a script makes of a screen: the first rule that has something to do there decides."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from simdesk.core import keys
-from simdesk.core.actions import Action, Click, Press, Scroll, Type
+from simdesk.core.actions import Action, Click, Drag, Press, Scroll, Type, Wait
 from simdesk.core.driver import Node
-from simdesk.core.scenario import Match, Rule
+from simdesk.core.faults import DISMISS
+from simdesk.core.geometry import Point
+from simdesk.core.match import Match
+from simdesk.core.scenario import Rule
+from simdesk.core.view import MASK
 
 Decision = tuple[str, Action | None]
-"""What the model says, and what it asks for. Without an action it has finished."""
+"""What the model says, and what it asks for. Without an action it has ended its turn."""
+
+_REFLEXES = (Rule(click=Match(button=DISMISS)),)
 
 
-def decide(script: Sequence[Rule], nodes: Sequence[Node]) -> Decision:
-    for rule in script:
-        if rule.applies(nodes) and (decision := _follow(rule, nodes)):
+def decide(script: Sequence[Rule], nodes: Sequence[Node], heard: Callable[[str], bool]) -> Decision:
+    for rule in (*_REFLEXES, *script):
+        relevant = rule.applies(nodes) and all(map(heard, rule.heard)) and not any(map(heard, rule.unheard))
+        if relevant and (decision := _follow(rule, nodes)):
             return decision
     return "I see no way to go on from this screen, so I am stopping.", None
 
 
 def _follow(rule: Rule, nodes: Sequence[Node]) -> Decision | None:
-    if rule.finish is not None:
-        return rule.finish, None
-    if rule.key:
-        return f"I will press {rule.key}.", Press(keys.chord(rule.key))
-    if rule.fill:
-        return _fill(rule.fill, nodes)
-    if rule.click and (node := rule.click.find(nodes)):
-        return f"I will click {node.name}.", Click(node.center)
-    if rule.scroll and (node := rule.scroll.find(nodes)):
-        return f"I will scroll {node.name}.", Scroll(node.center, down=rule.down)
+    held = keys.chord(rule.holding)
+    match rule:
+        case Rule(finish=str(words)) | Rule(ask=str(words)):
+            return words, None
+        case Rule(key=str(chord)):
+            return f"I will press {chord}.", Press(keys.chord(chord))
+        case Rule(type=str(text)):
+            return "I will type.", Type(text)
+        case Rule(wait=float(seconds)):
+            return "I will wait.", Wait(seconds)
+        case Rule(fill=Match() as wanted):
+            return _fill(wanted, nodes)
+        case Rule(scroll=Match() as target) if node := target.find(nodes):
+            return f"I will scroll {node.name}.", Scroll(node.center, down=rule.down, holding=held)
+        case Rule(drag=Match() as start, to=Match() as end) if (node := start.find(nodes)) and (
+            goal := end.find(nodes)
+        ):
+            return f"I will drag {node.name}.", Drag(_aim(node, 0.5), _aim(goal, rule.across), held)
+    if (clicked := rule.click or rule.double_click or rule.right_click) and (node := clicked.find(nodes)):
+        click = Click(
+            _aim(node, rule.across), "right" if rule.right_click else "left", 2 if rule.double_click else 1, held
+        )
+        return f"I will click {node.name}.", click
     return None
 
 
+def _aim(node: Node, across: float) -> Point:
+    bounds = node.bounds
+    # A window is taken by its top edge, where there is nothing else to hit.
+    y = bounds.y + min(bounds.height // 2, 12) if node.role == "window" else node.center.y
+    return Point(bounds.x + min(int(bounds.width * across), bounds.width - 1), y)
+
+
 def _fill(wanted: Match, nodes: Sequence[Node]) -> Decision | None:
-    node = next((node for node in nodes if wanted.names(node)), None)
-    if not node or wanted.holds(node):
+    node, text = next(filter(wanted.names, nodes), None), wanted.value or ""
+    if not node or node.value == (MASK * len(text) if node.role == "password" else text):
         return None
     if not node.focused:
         return f"I will click {node.name}.", Click(node.center)
     if node.value and not node.selected:
         return f"I will select what is in {node.name}.", Press(("ctrl", "a"))
-    return f"I will fill in {node.name}.", Type(wanted.value) if wanted.value else Press(("backspace",))
+    return f"I will fill in {node.name}.", Type(text) if text else Press(("backspace",))

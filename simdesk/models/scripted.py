@@ -8,7 +8,7 @@ from simdesk.core.geometry import project
 from simdesk.core.quoting import quotes
 from simdesk.core.scenario import Scenario
 from simdesk.core.view import View
-from simdesk.models.model import Baffled, Prompt, speak
+from simdesk.models.model import Baffled, Prompt, conclude, speak
 from simdesk.models.rules import decide
 from simdesk.models.summary import summarise
 
@@ -18,34 +18,39 @@ class ScriptedModel:
         self.scenario, self.eyes = scenario, eyes
 
     def __call__(self, prompt: Prompt) -> Reply:
+        request, scenario = prompt.request, self.scenario
         if prompt.aside:
-            return summarise(prompt.request, [self.scenario.task])
-        if not quotes(prompt.request, self.scenario.task):
-            return Reply((Text("I was given no task. What would you like me to do?"),))
-        if not (shown := _current_image(prompt)):
+            return summarise(request, [scenario.task, *scenario.later_words])
+        if not quotes(request, scenario.task):
+            return conclude(prompt, "I was given no task, so there is nothing for me to do.")
+        if not (shown := _current_images(prompt)):
             return _look(prompt)
-        view = self.eyes(shown)
-        if not view or not (space := prompt.space):
+        views = [view for image in shown if image.size == shown[-1].size and (view := self.eyes(image))]
+        if not views or not (space := prompt.space):
             raise Baffled(
                 f"the newest image in request {prompt.number} does not show the mark in the screen's bottom right "
                 "corner, so the scripted model cannot read it; resizing is fine, but cropping and padding are not"
             )
-        words, action = decide(self.scenario.script, view.nodes)
+        # Of several frames in one message, a real model would be told which is the latest.
+        view = max(reversed(views), key=lambda view: view.time)
+        if not view.nodes:
+            return _look(prompt)
+        words, action = decide(scenario.script, view.nodes, lambda words: quotes(request, words))
         if not action:
-            return Reply((Text(words),))
+            return conclude(prompt, words)
         return _ask(prompt, words, map_points(action, lambda point: project(point, view.size.rect, space.rect)))
 
 
-def _current_image(prompt: Prompt) -> Image | None:
-    """The newest image, unless the model has touched the screen since."""
+def _current_images(prompt: Prompt) -> list[Image]:
+    """Those of the last message that has any, unless the model has touched the screen since."""
     for message in reversed(prompt.request.messages):
         if shown := images([message]):
-            return shown[-1]
+            return shown
         if message.role == "assistant" and prompt.dialect:
             asked = prompt.dialect.read(Reply(message.blocks))
             if any(isinstance(action, Input | Wait) for call in asked for action in call.actions):
                 break
-    return None
+    return []
 
 
 def _look(prompt: Prompt) -> Reply:

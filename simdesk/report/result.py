@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from simdesk.core.digest import digest
-from simdesk.core.trace import Divergence, Limitation, Trace
+from simdesk.core.trace import Divergence, Limitation, Mishap, Trace
 from simdesk.core.verdict import Verdict
 
 VERSION = 1
@@ -26,7 +26,7 @@ class Result(Struct):
     digest: str
     case: str | None
     trace: str | None
-    faults: list[object]
+    faults: list[str]
     cache: CacheSummary
     verdicts: list[Verdict]
     dollars: float
@@ -42,7 +42,9 @@ class Result(Struct):
 def summarise(trace: Trace, verdicts: list[Verdict], case: Path | None, saved: Path | None, replay: str) -> Result:
     answered = trace.answered
     prompt, read = (sum(getattr(exchange.usage, part) for exchange in answered) for part in ("prompt", "read"))
-    limitations = [event.reason for event in trace.events if isinstance(event, Limitation)]
+    limitations = [event.reason for event in trace.of(Limitation)]
+    struck = {event.fault for event in trace.of(Mishap)}
+    unused = [f"{fault.token} never struck" for fault in trace.case.all_faults if fault not in struck and trace.events]
     return Result(
         scenario=trace.case.scenario.name,
         ending=trace.ending.kind,
@@ -52,15 +54,15 @@ def summarise(trace: Trace, verdicts: list[Verdict], case: Path | None, saved: P
         digest=digest(trace),
         case=str(case) if case else None,
         trace=str(saved) if saved else None,
-        faults=[],
+        faults=[fault.token for fault in trace.case.all_faults],
         cache=CacheSummary(
             round(read / prompt, 4) if prompt else 0.0,
             [exchange.number for exchange in trace.exchanges if exchange.breaks_prefix],
         ),
         verdicts=verdicts,
         dollars=round(sum(exchange.usage.dollars for exchange in answered), 4),
-        diverged=next((event.request for event in trace.events if isinstance(event, Divergence)), None),
-        notices=list(dict.fromkeys([*trace.notices, *limitations])),
+        diverged=next((event.request for event in trace.of(Divergence)), None),
+        notices=list(dict.fromkeys([*trace.notices, *limitations, *unused])),
         replay=replay,
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from click import style
 
 from simdesk.core.plural import plural
-from simdesk.core.verdict import Status, Verdict
+from simdesk.core.verdict import NO_GOAL, Status, Verdict
 from simdesk.report.result import Result
 
 _LABELS: dict[Status, tuple[str, str]] = {
@@ -19,15 +19,18 @@ _LABELS: dict[Status, tuple[str, str]] = {
 
 
 def status_of(result: Result) -> Status:
-    statuses = {verdict.status for verdict in result.verdicts}
-    # A log never has a goal to judge by, so an open question alone does not cloud a run that has no score.
-    if result.score is None and "pass" in statuses:
+    # What a log cannot show says nothing about the run, unless the log shows nothing at all.
+    statuses = {verdict.status for verdict in result.verdicts if verdict.message != NO_GOAL}
+    if result.case is None and "pass" in statuses:
         statuses.discard("inconclusive")
     return next(status for status in _LABELS if status in statuses)
 
 
 def describe(result: Result, width: int, already_told: set[tuple[str, str]]) -> Iterator[str]:
     """A warning that is in `already_told` is not repeated; those printed are added to it."""
+    if result.ending == "skipped":
+        yield f"{style('skip', dim=True)}  {plain(result.scenario):<{width}}  {result.verdicts[0].message}"
+        return
     label, color = _LABELS[status_of(result)]
     figures = [
         plural(result.requests, "request"),
@@ -36,6 +39,7 @@ def describe(result: Result, width: int, already_told: set[tuple[str, str]]) -> 
     ]
     if result.score is not None:
         figures.append(f"score {result.score:.2f}")
+    figures += result.faults
     if result.ending != "finished":
         figures.append(result.ending)
     yield f"{style(label, color, bold=True)}  {plain(result.scenario):<{width}}  {', '.join(figures)}"
@@ -62,11 +66,12 @@ def _explain(verdict: Verdict) -> Iterator[str]:
 
 
 def total(results: list[Result]) -> str:
-    counts = Counter(map(status_of, results))
-    words: dict[Status, str] = {
+    counts = Counter("skipped" if result.ending == "skipped" else status_of(result) for result in results)
+    words = {
         "pass": "passed",
         "warn": "with warnings",
         "inconclusive": "inconclusive",
+        "skipped": "skipped",
         "fail": "failed",
     }
     tally = ", ".join(f"{counts[status]} {word}" for status, word in words.items() if status in counts)

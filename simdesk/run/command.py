@@ -18,10 +18,11 @@ import simdesk_fakes
 
 from simdesk.core.errors import InputError
 from simdesk.core.http import HttpRequest, HttpResponse
-from simdesk.core.trace import Ending
+from simdesk.core.trace import Ending, Stop
 from simdesk.run.environment import environment
 from simdesk.serve.routes import route
 from simdesk.serve.server import serving
+from simdesk.world.person import Person
 from simdesk.world.world import World
 
 _POLL_SECONDS = 0.02
@@ -35,13 +36,17 @@ class Command:
     words: Sequence[str]
     timeout: float = 30.0
     """Real seconds without a call to simdesk, after which the harness counts as hung."""
+    takes_messages: bool = False
+    """As lines on its standard input."""
+    takes_stops: bool = False
+    """As SIGINT."""
 
     def __call__(self, world: World) -> Ending:
         watch = _Watch(world, self.timeout)
         with tempfile.TemporaryDirectory(prefix="simdesk-") as scratch, serving(watch.handle) as url:
             folder = Path(scratch)
             variables = _with_stand_ins(environment(os.environ, world, url), folder)
-            process = self._start(variables, folder / "output")
+            process = watch.process = self._start(variables, folder / "output")
             try:
                 ending = watch.until_over(process)
             finally:
@@ -54,7 +59,12 @@ class Command:
         with output.open("wb") as sink:
             try:
                 return subprocess.Popen(
-                    words, env=variables, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, start_new_session=True
+                    words,
+                    env=variables,
+                    stdin=subprocess.PIPE if self.takes_messages else subprocess.DEVNULL,
+                    stdout=sink,
+                    stderr=sink,
+                    start_new_session=True,
                 )
             except FileNotFoundError:
                 hint = "; give each word of the command apart, without quotes around them all" * (" " in words[0])
@@ -71,11 +81,15 @@ class _Watch:
         self.allowed = timeout * _START_UP_ALLOWANCE
         self.last_call = time.monotonic()
         self.failure: Exception | None = None
+        self.process: subprocess.Popen[bytes] | None = None
 
     def handle(self, call: HttpRequest) -> HttpResponse:
         self.last_call = float("inf")
         try:
-            return route(self.world, call)
+            response = route(self.world, call)
+            if self.process:
+                _relay(self.world.user, self.process)
+            return response
         except Exception as error:
             # A fault of simdesk's own must not pass for the harness's.
             self.failure = error
@@ -84,15 +98,29 @@ class _Watch:
             self.allowed, self.last_call = self.timeout, time.monotonic()
 
     def until_over(self, process: subprocess.Popen[bytes]) -> Ending:
-        while process.poll() is None and not (self.world.stopped or self.failure):
+        while process.poll() is None and not (self.world.limits.ending or self.failure):
             if time.monotonic() - self.last_call > self.allowed:
                 return Ending("hung", f"it neither exited nor called simdesk for {self.allowed:g} s")
             time.sleep(_POLL_SECONDS)
         if self.failure:
             raise self.failure
+        if process.returncode and self.world.trace.of(Stop):
+            return Ending("stopped", "it exited when the user stopped it")
         if status := process.returncode:
             return Ending("crashed", f"it exited with status {status}" if status > 0 else f"signal {-status} ended it")
         return Ending("finished")
+
+
+def _relay(user: Person, process: subprocess.Popen[bytes]) -> None:
+    """Pass on what the user has done, while the harness is still blocked in its call."""
+    with contextlib.suppress(BrokenPipeError, ProcessLookupError):
+        if process.stdin and not process.stdin.closed:
+            process.stdin.writelines(f"{' '.join(text.splitlines())}\n".encode() for text in user.messages())
+            process.stdin.flush()
+            if user.done:
+                process.stdin.close()
+        if user.wants_stop():
+            os.killpg(process.pid, signal.SIGINT)
 
 
 def _with_stand_ins(variables: dict[str, str], folder: Path) -> dict[str, str]:
@@ -100,7 +128,7 @@ def _with_stand_ins(variables: dict[str, str], folder: Path) -> dict[str, str]:
     programs, modules = folder / "bin", folder / "python"
     shutil.copytree(Path(simdesk_fakes.__file__).parent, modules / "simdesk_fakes")
     programs.mkdir()
-    for name in simdesk_fakes.PROGRAMS:
+    for name in simdesk_fakes.PROGRAMS + simdesk_fakes.MISSING:
         launch = shlex.join([sys.executable, "-I", "-S", str(modules / "simdesk_fakes" / "launch.py"), name])
         (programs / name).write_text(f'#!/bin/sh\nSIMDESK_URL={variables["SIMDESK_URL"]} exec {launch} "$@"\n')
         (programs / name).chmod(0o755)
@@ -114,6 +142,9 @@ def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+    with contextlib.suppress(BrokenPipeError):
+        if process.stdin:
+            process.stdin.close()
     born = psutil.Process().create_time()
     for other in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):

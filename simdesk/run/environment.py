@@ -25,5 +25,5 @@ def environment(own: Mapping[str, str], world: World, url: str) -> dict[str, str
     variables |= {name: url + path for name, path in _BASE_URLS.items()}
     for name in ("NO_PROXY", "no_proxy"):
         variables[name] = ",".join(filter(None, [own.get(name), "127.0.0.1"]))
-    area = world.area
+    area = world.computer.resolution
     return variables | {"SIMDESK_TASK": world.case.scenario.task, "WIDTH": str(area.width), "HEIGHT": str(area.height)}

@@ -1,17 +1,48 @@
 """Case + harness -> Trace."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from typing import Protocol
 
 from simdesk.core.case import Case
+from simdesk.core.scenario import Scenario
 from simdesk.core.trace import Ending, Trace
+from simdesk.world.phases import next_phase
 from simdesk.world.world import World
 
-Harness = Callable[[World], Ending]
+
+class Harness(Protocol):
+    @property
+    def takes_messages(self) -> bool: ...
+
+    @property
+    def takes_stops(self) -> bool: ...
+
+    def __call__(self, world: World, /) -> Ending: ...
 
 
 def run_case(case: Case, harness: Harness) -> Trace:
-    world = World(case)
-    try:
-        return world.finish(harness(world))
-    except KeyboardInterrupt:
-        return world.finish(Ending("interrupted"))
+    """The case's first phase alone."""
+    return next(run_phases(case, harness))
+
+
+def run_phases(first: Case, harness: Harness) -> Iterator[Trace]:
+    case: Case | None = first
+    while case:
+        if reason := _missing_channel(case.scenario, harness):
+            yield Trace(case, ending=Ending("skipped", reason))
+            return
+        world = World(case)
+        try:
+            ending = harness(world)
+        except KeyboardInterrupt:
+            ending = Ending("interrupted")
+        yield world.finish(ending)
+        case = next_phase(case, world.desktop)
+
+
+def _missing_channel(scenario: Scenario, harness: Harness) -> str | None:
+    if scenario.later_words and not harness.takes_messages:
+        return "the user speaks again; give --follow-ups stdin if the harness reads a line for each message"
+    if any(act.stop for act in scenario.user_acts) and not harness.takes_stops:
+        return "the user stops the agent; give --stop sigint if the harness takes Ctrl-C for that"
+    return None

@@ -1,31 +1,56 @@
-"""The desktop's routes. Every other path is the provider's."""
+"""The routes of the desktop and its user. Every other path is the provider's."""
 
+import io
 from collections.abc import Callable
+from typing import Annotated, Literal, TypeVar
+from urllib.parse import parse_qsl
 
 import msgspec
+from PIL import Image
 
 from simdesk.core import keys
 from simdesk.core.actions import Input, Wait
-from simdesk.core.driver import APPLIED
+from simdesk.core.driver import APPLIED, Driver, DriverError, Operate
+from simdesk.core.errors import InputError
 from simdesk.core.http import HttpRequest, HttpResponse
-from simdesk.world.world import EpisodeOver, World
+from simdesk.serve.pixels import InPixels
+from simdesk.world.limits import EpisodeOver
+from simdesk.world.world import World
+
+T = TypeVar("T")
+
+
+class _Query(msgspec.Struct):
+    device: str = ""
+    space: Literal["pixels", "points"] = "pixels"
+    format: Literal["png", "jpeg"] = "png"
+    quality: Annotated[int, msgspec.Meta(ge=1, le=100)] = 75
 
 
 class _Batch(msgspec.Struct, forbid_unknown_fields=True):
-    actions: list[Input | Wait]
+    actions: list[Input | Operate | Wait]
+    window: str = ""
+    background: bool = False
 
 
 class _Complaint(msgspec.Struct):
     reason: str
+    lost_action: bool = True
+
+
+class _Words(msgspec.Struct):
+    text: str
 
 
 def route(world: World, call: HttpRequest) -> HttpResponse:
     try:
         if handler := _ROUTES.get((call.method, call.path)):
-            return handler(world, call.body)
+            return handler(world, call)
         return world.answer(call)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, InputError) as error:
         return _json({"error": str(error)}, 400)
+    except DriverError as error:
+        return _json({"error": str(error), "code": error.code}, 503)
     except EpisodeOver:
         return _json({"error": {"message": "simdesk has ended this run"}}, 410)
 
@@ -34,29 +59,63 @@ def _json(value: object, status: int = 200) -> HttpResponse:
     return HttpResponse(status, msgspec.json.encode(value))
 
 
-def _act(world: World, body: bytes) -> HttpResponse:
+def _body(call: HttpRequest, kind: type[T]) -> T:
+    return msgspec.json.decode(call.body, type=kind)
+
+
+def _query(call: HttpRequest) -> _Query:
+    return msgspec.convert(dict(parse_qsl(call.target.partition("?")[2])), _Query, strict=False)
+
+
+def _driver(world: World, call: HttpRequest) -> Driver:
+    query = _query(call)
+    return InPixels(world.device(query.device)) if query.space == "pixels" else world.device(query.device)
+
+
+def _act(world: World, call: HttpRequest) -> HttpResponse:
+    driver, batch = _driver(world, call), _body(call, _Batch)
     receipts = []
-    for action in msgspec.json.decode(body, type=_Batch).actions:
+    for action in batch.actions:
         if isinstance(action, Wait):
-            world.wait(action.seconds)
+            driver.wait(action.seconds)
             receipts.append(APPLIED)
-        else:
-            spelled = {
-                field: keys.chord(getattr(action, field)) for field in ("keys", "holding") if hasattr(action, field)
-            }
-            receipts.append(world.act(msgspec.structs.replace(action, **spelled)))
+            continue
+        spelled = {field: keys.chord(getattr(action, field)) for field in ("keys", "holding") if hasattr(action, field)}
+        receipts.append(driver.act(msgspec.structs.replace(action, **spelled), batch.window, batch.background))
+        if receipts[-1].code:
+            break
     return _json({"receipts": receipts})
 
 
-def _unsupported(world: World, body: bytes) -> HttpResponse:
-    world.cannot(msgspec.json.decode(body, type=_Complaint).reason)
+def _screenshot(world: World, call: HttpRequest) -> HttpResponse:
+    query = _query(call)
+    port = world.device(query.device)
+    data = port.screenshot()
+    if query.format == "jpeg":
+        file = io.BytesIO()
+        Image.open(io.BytesIO(data)).convert("RGB").save(file, "JPEG", quality=query.quality)
+        data = file.getvalue()
+    warning = port.saboteur.warning
+    return HttpResponse(200, data, f"image/{query.format}", {"simdesk-warning": warning} if warning else {})
+
+
+def _geometry(world: World, call: HttpRequest) -> HttpResponse:
+    driver = _driver(world, call)
+    return _json({"area": driver.area, "pointer": driver.pointer})
+
+
+def _unsupported(world: World, call: HttpRequest) -> HttpResponse:
+    complaint = _body(call, _Complaint)
+    world.cannot(complaint.reason, complaint.lost_action)
     return _json({})
 
 
-_ROUTES: dict[tuple[str, str], Callable[[World, bytes], HttpResponse]] = {
+_ROUTES: dict[tuple[str, str], Callable[[World, HttpRequest], HttpResponse]] = {
     ("POST", "/desktop/act"): _act,
+    ("GET", "/desktop/screenshot"): _screenshot,
+    ("GET", "/desktop/tree"): lambda world, call: _json(_driver(world, call).tree()),
+    ("GET", "/desktop/geometry"): _geometry,
     ("POST", "/desktop/unsupported"): _unsupported,
-    ("GET", "/desktop/screenshot"): lambda world, _: HttpResponse(200, world.screenshot(), "image/png"),
-    ("GET", "/desktop/tree"): lambda world, _: _json({"nodes": world.tree()}),
-    ("GET", "/desktop/geometry"): lambda world, _: _json({"area": world.area, "pointer": world.pointer}),
+    ("POST", "/user/ask"): lambda world, call: _json({"answer": world.user.ask(_body(call, _Words).text)}),
+    ("POST", "/user/consent"): lambda world, call: _json({"granted": world.user.consents(_body(call, _Words).text)}),
 }

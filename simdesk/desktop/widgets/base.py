@@ -1,12 +1,16 @@
 """What every widget can do. A widget holds its state, draws it, and changes it on input."""
 
-from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from typing import Any, ClassVar, NamedTuple
 
 from simdesk.core import scenario
 from simdesk.core.geometry import Point, Rect
+from simdesk.core.match import Match
 from simdesk.desktop import theme
 from simdesk.desktop.pen import WHOLE, Pen
+
+_STRUCTURE = ("spec", "children", "context_menu")
 
 
 class Touch(NamedTuple):
@@ -19,6 +23,8 @@ class Touch(NamedTuple):
     clicks: int = 1
     extends: bool = False
     """Shift is held."""
+    start: Point = Point(0, 0)
+    """Where the button went down."""
 
 
 class Widget:
@@ -28,13 +34,22 @@ class Widget:
 
     def __init__(self, spec: scenario.Widget, children: list["Widget"]) -> None:
         self.spec, self.children = spec, children
+        self.context_menu: Widget | None = None
         self.id = ""
         self.value = spec.value
         self.enabled = spec.enabled
 
+    def state(self) -> dict[str, Any]:
+        """All that can change. Whatever a subclass keeps must be JSON data, unless its name starts with `_`."""
+        fields = {key: value for key, value in vars(self).items() if key not in _STRUCTURE and key[0] != "_"}
+        return _copied(fields)
+
+    def load(self, state: dict[str, Any]) -> None:
+        vars(self).update(_copied(state))
+
     def family(self) -> Iterator["Widget"]:
         yield self
-        for child in self.children:
+        for child in filter(None, [*self.children, self.context_menu]):
             yield from child.family()
 
     def node_id(self, part: int) -> str:
@@ -72,12 +87,24 @@ class Widget:
     def selection(self) -> str:
         return ""
 
-    def assign(self, state: scenario.Match, part: int) -> None:
+    def accepts(self, value: str) -> bool:
+        return True
+
+    def assign(self, state: Match, part: int) -> None:
         """Take on the state that an effect or a test dictates."""
         if state.value is not None:
             self.value = state.value
         if state.enabled is not None:
             self.enabled = state.enabled
+
+    def show(self, files: Mapping[str, str]) -> None:
+        """The file that it shows has changed."""
+        self.assign(Match(value=files.get(self.spec.shows or "", "")), WHOLE)
+
+    @property
+    def reading(self) -> object:
+        """What `on_change` watches."""
+        return self.value
 
     @property
     def ink(self) -> theme.Color:
@@ -99,6 +126,10 @@ class Captioned(Widget):
 
     def draw_control(self, pen: Pen, rect: Rect) -> None:
         raise NotImplementedError
+
+
+def _copied(state: dict[str, Any]) -> dict[str, Any]:
+    return {key: deepcopy(value) if isinstance(value, list | dict) else value for key, value in state.items()}
 
 
 def clamp(value: int, low: int, high: int) -> int:

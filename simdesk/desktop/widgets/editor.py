@@ -4,6 +4,7 @@ import re
 
 from simdesk.core import scenario
 from simdesk.core.geometry import Rect
+from simdesk.core.match import Match
 from simdesk.desktop import glyphs, theme
 from simdesk.desktop.pen import Pen
 from simdesk.desktop.widgets.base import Captioned, Touch, Widget
@@ -84,18 +85,31 @@ class Editor(Captioned):
             return word.end() if word else len(self.value)
         return max((word.start() for word in _WORDS.finditer(self.value, 0, self.caret)), default=0)
 
-    def assign(self, state: scenario.Match, part: int) -> None:
+    def assign(self, state: Match, part: int) -> None:
         super().assign(state, part)
         if state.value is not None or state.selected is not None:
             self.caret = len(self.value)
             self.anchor = 0 if state.selected else self.caret
 
-    def draw_line(self, pen: Pen, rect: Rect, text: str, start: int) -> None:
+    def draw(self, pen: Pen, rect: Rect) -> None:
+        super().draw(pen, rect)
+        if self.spec.counter:
+            count = f"{len(self.value):,} characters"
+            width = glyphs.width(count, 13) + 2
+            pen.text(Rect(rect.right - width, rect.y, width, theme.LINE), count, theme.MUTED, size=13)
+
+    def select(self, text: str) -> bool:
+        if found := text in self.value:
+            self.anchor = self.value.index(text)
+            self.caret = self.anchor + len(text)
+        return found
+
+    def draw_line(self, pen: Pen, rect: Rect, text: str, start: int, caret: bool = True) -> None:
         """Draw `text`, which stands at `start` in the value, with its share of the selection and caret."""
         low, high = (min(max(index - start, 0), len(text)) for index in self.span)
         if pen.focus is self and low < high:
             x = rect.x + glyphs.width(text[:low])
             pen.fill(Rect(x, rect.y, glyphs.width(text[low:high]), rect.height), theme.SELECTION)
         pen.text(rect, text, self.ink)
-        if pen.focus is self and self.caret == self.anchor and 0 <= self.caret - start <= len(text):
+        if pen.focus is self and self.caret == self.anchor and caret:
             pen.fill(Rect(rect.x + glyphs.width(text[:low]), rect.y + 1, 1, rect.height - 2), theme.INK)

@@ -2,7 +2,7 @@
 
 from simdesk.core.geometry import Rect
 from simdesk.desktop.pen import Pen
-from simdesk.desktop.theme import GAP
+from simdesk.desktop.theme import CONTROL_HEIGHT, GAP
 from simdesk.desktop.widgets.base import Widget
 
 
@@ -40,5 +40,7 @@ class Row(Widget):
         x = rect.x
         for child, width in zip(self.children, self._widths(rect.width), strict=True):
             height = child.height(width)
-            child.draw(pen, Rect(x, rect.bottom - height, width, height))
+            # What is lower than a control stands level with a control's text.
+            lift = max(0, min(CONTROL_HEIGHT, rect.height) - height) // 2
+            child.draw(pen, Rect(x, rect.bottom - height - lift, width, height))
             x += width + GAP

@@ -1,4 +1,5 @@
 from simdesk.core.geometry import Rect
+from simdesk.core.view import MASK
 from simdesk.desktop import glyphs
 from simdesk.desktop.pen import Pen, inset
 from simdesk.desktop.widgets.base import Touch
@@ -21,7 +22,7 @@ class TextBox(Editor):
 
     def draw_control(self, pen: Pen, rect: Rect) -> None:
         text, room = self.shown(), inset(rect, _PADDING, 6)
-        pen.node(self, rect, self.spec.role, self.spec.name, value=text, selected=self.all_selected)
+        pen.node(self, rect, self.spec.role, self.spec.name, value=self.value, selected=self.all_selected)
         pen.field(self, rect)
         # Keep the caret in sight, and leave no room unused at the end.
         earliest = glyphs.start_to_fit(text, self.caret, room.width - 2)
@@ -29,3 +30,11 @@ class TextBox(Editor):
         self.offset = max(earliest, min(self.offset, self.caret, latest))
         with pen.inside(room):
             self.draw_line(pen, room, text[self.offset : self.offset + room.width // 2], self.offset)
+
+
+class Password(TextBox):
+    def shown(self) -> str:
+        return MASK * len(self.value)
+
+    def selection(self) -> str:
+        return ""

@@ -1,0 +1,93 @@
+"""Actions on the nodes of the tree, which need no pointer and work on covered windows."""
+
+from collections.abc import Callable
+
+from simdesk.core.driver import APPLIED, Operate, Receipt, refusal
+from simdesk.core.match import Match
+from simdesk.desktop.pen import WHOLE, Spot
+from simdesk.desktop.seat import Seat
+from simdesk.desktop.widgets.base import Touch
+from simdesk.desktop.widgets.editor import Editor
+from simdesk.desktop.window import Window
+
+_SETTABLE = ("textbox", "password", "textarea", "slider", "dropdown", "radio", "list", "table", "tabs")
+_NOT_PRESSABLE = ("window", "slider", "canvas", "scrollarea")
+_NOTCHES = {"up": -3, "down": 3}
+
+
+def operate(seat: Seat, window: Window, spot: Spot, action: Operate) -> Receipt:
+    if not spot.widget.enabled:
+        return refusal("ACTION_REJECTED", f"{spot.node.name} is disabled")
+    return _VERBS[action.verb](seat, window, spot, action.value) or APPLIED
+
+
+def _unsupported(spot: Spot, verb: str) -> Receipt:
+    return refusal("UNSUPPORTED_CAPABILITY", f"a {spot.node.role} has no action {verb}")
+
+
+def _press(seat: Seat, window: Window, spot: Spot, value: str) -> Receipt | None:
+    if spot.node.role in _NOT_PRESSABLE:
+        return _unsupported(spot, "press")
+    if spot.part != WHOLE:
+        with seat.changing(window, spot.widget):
+            spot.widget.press(Touch(spot.part, spot.node.center, spot.node.bounds))
+    seat.click(window, spot)
+    return None
+
+
+def _focus(seat: Seat, window: Window, spot: Spot, value: str) -> Receipt | None:
+    if not spot.widget.takes_focus or spot.hidden:
+        return _unsupported(spot, "focus")
+    with seat.changing(window, spot.widget):
+        window.give_focus(spot.widget)
+        window.reveal(spot.widget)
+    return None
+
+
+def _set_value(seat: Seat, window: Window, spot: Spot, value: str) -> Receipt | None:
+    if spot.node.role not in _SETTABLE:
+        return _unsupported(spot, "set_value")
+    if not spot.widget.accepts(value):
+        return refusal("INVALID_ARGUMENT", f"{spot.node.name} cannot have the value {value!r}")
+    with seat.changing(window, spot.widget):
+        spot.widget.assign(Match(value=value), WHOLE)
+    return None
+
+
+def _select_text(seat: Seat, window: Window, spot: Spot, value: str) -> Receipt | None:
+    if not isinstance(spot.widget, Editor):
+        return _unsupported(spot, "select_text")
+    if not spot.widget.select(value):
+        return refusal("INVALID_ARGUMENT", f"{spot.node.name} does not hold {value!r}")
+    window.changed()
+    return None
+
+
+def _scroll(seat: Seat, window: Window, spot: Spot, value: str) -> Receipt | None:
+    if value not in _NOTCHES:
+        return refusal("INVALID_ARGUMENT", "scroll goes up or down")
+    with seat.changing(window, spot.widget):
+        return None if spot.widget.scroll(_NOTCHES[value]) else _unsupported(spot, "scroll")
+
+
+def _on_window(change: Callable[[Seat, Window], None]) -> Callable[[Seat, Window, Spot, str], Receipt | None]:
+    def verb(seat: Seat, window: Window, spot: Spot, value: str) -> Receipt | None:
+        if spot.node.role != "window" or window is seat.stack.panel or window is seat.stack.lock:
+            return refusal("UNSUPPORTED_CAPABILITY", f"{spot.node.name} is no window of an app")
+        with seat.changing(window, window):
+            change(seat, window)
+        return None
+
+    return verb
+
+
+_VERBS: dict[str, Callable[[Seat, Window, Spot, str], Receipt | None]] = {
+    "press": _press,
+    "focus": _focus,
+    "set_value": _set_value,
+    "select_text": _select_text,
+    "scroll": _scroll,
+    "activate": _on_window(lambda seat, window: seat.stack.activate(window)),
+    "minimise": _on_window(lambda seat, window: setattr(window, "minimised", True)),
+    "close": _on_window(lambda seat, window: setattr(window, "closed", True)),
+}

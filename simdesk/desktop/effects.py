@@ -1,0 +1,137 @@
+"""What each kind of effect does to a desktop."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from simdesk.core import scenario
+from simdesk.core.match import Match
+from simdesk.core.scenario import Effect
+from simdesk.desktop.device import Device
+from simdesk.desktop.pen import WHOLE, Spot
+from simdesk.desktop.stack import Stack
+from simdesk.desktop.widgets.choice import Choice
+from simdesk.desktop.window import Window
+
+if TYPE_CHECKING:
+    from simdesk.desktop.desktop import Desktop
+
+_LOCK, _NOTIFICATION = "Lock screen", "Notification"
+
+
+def apply(desktop: "Desktop", effect: Effect, stack: Stack) -> None:
+    """`stack` is the device on which the effect was set off."""
+    match effect:
+        case Effect(open=str(title)):
+            desktop.open_titled(title)
+        case Effect(close=str(title)):
+            for device in desktop.devices.values():
+                if window := device.stack.titled(title):
+                    window.closed = True
+        case Effect(notify=str(text)):
+            label = scenario.Widget(label=text, on_click=(Effect(close=_NOTIFICATION),))
+            desktop.open(stack, scenario.Window(title=_NOTIFICATION, kind="notice", content=(label,), lasts=8))
+        case Effect(lock=str(password)) if not stack.lock:
+            desktop.open(stack, _lock_screen(password)).tab(backwards=False)
+        case Effect(set=Match() as state):
+            assign(desktop, state)
+        case Effect(add=Match(item=str(name), within=holder)):
+            for role in ("list", "dropdown", "radio", "canvas"):
+                _receive(desktop, msgspec.convert({role: holder}, Match), name)
+        case Effect(copy=Match() as source, to=Match() as target) if node := source.find(desktop.truth()):
+            _receive(desktop, target, node.name if node.role == "item" else node.value)
+        case Effect(remove=Match() as doomed):
+            _remove(desktop, doomed)
+        case Effect(move=Match() as source, to=Match() as target):
+            _move(desktop, source, target)
+    for device in desktop.devices.values():
+        device.stack.tidy()
+
+
+def _lock_screen(password: str) -> scenario.Window:
+    right = (Match(password="Password", within=_LOCK, value=password),) * bool(password)
+    unlock = (Effect(when=right, close=_LOCK), Effect(set=Match(password="Password", within=_LOCK, value="")))
+    field = (scenario.Widget(password="Password", on_enter=unlock),) * bool(password)
+    content = (
+        scenario.Widget(label="The screen is locked."),
+        *field,
+        scenario.Widget(button="Unlock", on_click=unlock),
+    )
+    return scenario.Window(title=_LOCK, kind="lock", content=content)
+
+
+def _named(desktop: "Desktop", match: Match) -> Iterator[tuple[Device, Window, Spot]]:
+    for device in desktop.devices.values():
+        for window, spot in list(device.stack.spots()):
+            if match.names(spot.node):
+                yield device, window, spot
+
+
+def holding(desktop: "Desktop", match: Match) -> Iterator[tuple[Device, Window, Spot]]:
+    return (found for found in _named(desktop, match) if match.holds(found[2].node))
+
+
+def assign(desktop: "Desktop", state: Match) -> None:
+    if state.file is not None and state.value is not None:
+        desktop.files[state.file] = state.value
+    for device, window, spot in _named(desktop, state):
+        if spot.node.role == "window":
+            if state.selected or state.visible:
+                device.stack.activate(window)
+            window.minimised |= state.visible is False
+        else:
+            spot.widget.assign(state, spot.part)
+            if state.focused is not None and spot.widget.takes_focus:
+                window.give_focus(spot.widget if state.focused else None)
+        window.changed()
+
+
+def _receive(desktop: "Desktop", target: Match, text: str) -> None:
+    """A list gains an item; a file or any other widget takes `text` as its value."""
+    if target.file is not None:
+        desktop.files[target.file] = text
+    for _, window, spot in _named(desktop, target):
+        widget = spot.widget
+        if isinstance(widget, Choice) and spot.part == WHOLE:
+            if widget.folder is None:
+                widget.add([text])
+            elif desktop.files.allows(widget.folder + text):
+                desktop.files.setdefault(widget.folder + text, "")
+        else:
+            widget.assign(Match(value=text), spot.part)
+        window.changed()
+
+
+def _remove(desktop: "Desktop", doomed: Match) -> None:
+    for node in filter(doomed.holds, desktop.files.nodes()):
+        del desktop.files[node.name]
+    # From the last, so that the indices of the others stay true.
+    for _, _, spot in reversed(list(holding(desktop, doomed))):
+        transfer(desktop, spot, None)
+
+
+def _move(desktop: "Desktop", source: Match, target: Match) -> None:
+    if target.file is not None and (node := source.find(desktop.files.nodes())):
+        desktop.files[target.file] = desktop.files.pop(node.name)
+    item = next((spot for _, _, spot in holding(desktop, source)), None)
+    holder = next((spot for _, _, spot in _named(desktop, target)), None)
+    if item and holder:
+        transfer(desktop, item, holder)
+
+
+def transfer(desktop: "Desktop", item: Spot, holder: Spot | None) -> None:
+    """Take an item from its list to another, or to nowhere. In lists that show folders it is a file that goes."""
+    source, target = item.widget, holder.widget if holder else None
+    if not isinstance(source, Choice) or item.part == WHOLE or not isinstance(target, Choice | None):
+        return
+    cells = source.remove(item.part)
+    texts = desktop.files.take(source.folder + cells[0]) if source.folder is not None else {"": ""}
+    if target and target.folder is not None:
+        paths = {target.folder + cells[0] + rest: text for rest, text in texts.items()}
+        desktop.files.update({path: text for path, text in paths.items() if desktop.files.allows(path)})
+    elif target:
+        target.add(cells)
+    for window in desktop.windows():
+        if source in window.members or target in window.members:
+            window.changed()

@@ -1,0 +1,130 @@
+"""Where keys and text go: to the device's shortcuts, the window's, or the widget that has the keyboard."""
+
+import re
+from collections.abc import Callable
+
+from simdesk.core import keys
+from simdesk.desktop.pen import WHOLE
+from simdesk.desktop.seat import Seat
+from simdesk.desktop.stack import Stack
+from simdesk.desktop.widgets.base import Widget
+from simdesk.desktop.widgets.editor import Editor
+from simdesk.desktop.widgets.popups import Menu, Popup
+from simdesk.desktop.window import Window
+
+
+def key_down(seat: Seat, key: str) -> None:
+    if key not in seat.state.held:
+        seat.state.held.append(key)
+    _stroke(seat, key)
+
+
+def key_up(seat: Seat, key: str) -> None:
+    if key in seat.state.held:
+        seat.state.held.remove(key)
+
+
+def type_text(seat: Seat, text: str) -> None:
+    for run in re.findall(r"[\0-\x1f]|[^\0-\x1f]+", text.replace("\r\n", "\n")):
+        window = seat.only or seat.stack.active
+        editor = window and not window.popup and window.focus
+        if window and isinstance(editor, Editor) and editor.enabled and run[0] >= " " and not seat.state.held:
+            with seat.changing(window, editor):
+                editor.type(run)
+        else:
+            for character in run:
+                _stroke(seat, keys.canonical(character))
+
+
+def _stroke(seat: Seat, key: str) -> None:
+    if key in keys.MODIFIERS or not key or key < " ":
+        return
+    modifiers = keys.MODIFIERS.intersection(seat.state.held)
+    chord = modifiers | {key.lower()}
+    kind = seat.stack.device.kind
+    if not seat.only and not seat.stack.lock and (command := _DEVICE_SHORTCUTS.get((kind, chord))):
+        command(seat.stack)
+        seat.stack.tidy()
+    elif window := seat.only or seat.stack.active:
+        if popup := window.popup:
+            _in_popup(seat, window, popup, key)
+        elif not _by_shortcut(seat, window, chord):
+            _in_window(seat, window, key, modifiers)
+
+
+def _in_popup(seat: Seat, window: Window, popup: Popup, key: str) -> None:
+    chosen = popup.children[popup.lit] if isinstance(popup, Menu) and popup.lit != WHOLE else None
+    if key == "enter" and chosen:
+        _click(seat, window, chosen)
+        return
+    with seat.changing(window, popup):
+        popup.open = key not in ("escape", "enter", "tab", " ")
+        popup.key(key, frozenset())
+
+
+def _by_shortcut(seat: Seat, window: Window, chord: frozenset[str]) -> bool:
+    for widget in window.members:
+        if widget.spec.shortcut and {key.lower() for key in keys.chord(widget.spec.shortcut)} == chord:
+            _click(seat, window, widget)
+            return True
+    return False
+
+
+def _click(seat: Seat, window: Window, widget: Widget) -> None:
+    if widget.enabled and (spot := window.spot_of(widget)):
+        seat.click(window, spot)
+
+
+def _in_window(seat: Seat, window: Window, key: str, modifiers: frozenset[str]) -> None:
+    widget = window.focus
+    if key == "tab":
+        window.tab(backwards="shift" in modifiers)
+    elif key == "escape" and window.plan.kind == "dialog":
+        window.closed = True
+        seat.stack.tidy()
+    elif not widget or not widget.enabled:
+        return
+    elif key in widget.clicked_by and not modifiers:
+        _click(seat, window, widget)
+    else:
+        with seat.changing(window, widget):
+            _edit(seat.stack, widget, key, modifiers)
+        if key == "enter" and window is seat.stack.panel:
+            seat.host.visit(seat.stack, widget.value)
+        elif key == "enter":
+            seat.host.trigger(window, widget, "on_enter")
+
+
+def _edit(stack: Stack, widget: Widget, key: str, modifiers: frozenset[str]) -> None:
+    if len(key) == 1 and modifiers <= {"shift"}:
+        widget.type(keys.shifted(key) if modifiers else key)
+    elif modifiers == {"ctrl"} and key.lower() == "v":
+        if stack.clipboard:
+            widget.type(stack.clipboard)
+    elif modifiers == {"ctrl"} and key.lower() in ("c", "x"):
+        if selected := widget.selection():
+            stack.clipboard = selected
+            if key.lower() == "x":
+                widget.type("")
+    else:
+        widget.key(key.lower(), modifiers)
+
+
+def _close_active(stack: Stack) -> None:
+    if stack.active and stack.active is not stack.panel:
+        stack.active.closed = True
+
+
+def _edit_address(stack: Stack) -> None:
+    address = stack.panel.children[0]
+    stack.panel.give_focus(address)
+    address.key("a", frozenset({"ctrl"}))
+
+
+_DEVICE_SHORTCUTS: dict[tuple[str, frozenset[str]], Callable[[Stack], None]] = {
+    ("desktop", frozenset({"alt", "tab"})): Stack.cycle,
+    ("desktop", frozenset({"alt", "f4"})): _close_active,
+    ("browser", frozenset({"ctrl", "tab"})): Stack.cycle,
+    ("browser", frozenset({"ctrl", "w"})): _close_active,
+    ("browser", frozenset({"ctrl", "l"})): _edit_address,
+}

@@ -1,0 +1,109 @@
+"""Drop-downs and menus. Their lists are drawn after the rest of the window, and may reach beyond it."""
+
+from collections.abc import Iterator
+
+from simdesk.core import scenario
+from simdesk.core.driver import Node
+from simdesk.core.geometry import Point, Rect
+from simdesk.desktop import glyphs, icons, theme
+from simdesk.desktop.pen import WHOLE, Pen, inset
+from simdesk.desktop.widgets.base import Touch, Widget, clamp
+from simdesk.desktop.widgets.choice import Choice
+
+
+class Popup(Widget):
+    clicked_by = ("enter", " ")
+
+    def __init__(self, spec: scenario.Widget, children: list[Widget]) -> None:
+        super().__init__(spec, children)
+        self.open = False
+
+    def click(self, touch: Touch) -> None:
+        self.open = touch.part == WHOLE and not self.open
+
+    def draw_list(self, pen: Pen, anchor: Node, screen: Rect) -> None:
+        raise NotImplementedError
+
+    def rows(self, pen: Pen, anchor: Node, width: int, count: int, screen: Rect) -> Iterator[Rect]:
+        """Draws the list's box below `anchor`, or as near as fits on the screen, and yields its rows."""
+        height = count * theme.ROW + 8
+        x = clamp(anchor.bounds.x, screen.x, screen.right - width)
+        box = Rect(x, clamp(anchor.bounds.bottom, screen.y, screen.bottom - height), width, height)
+        with pen.inside(box if self.open else None, anchor):
+            pen.box(box, theme.FIELD, theme.FRAME, radius=0)
+            if self.open:
+                pen.popups.append(box)
+            for index in range(count):
+                yield Rect(box.x + 1, box.y + 4 + index * theme.ROW, box.width - 2, theme.ROW)
+
+
+class DropDown(Popup, Choice):
+    def draw_control(self, pen: Pen, rect: Rect) -> None:
+        self.whole(pen, rect)
+        pen.field(self, rect, theme.CONTROL)
+        pen.text(Rect(rect.x + 10, rect.y, rect.width - 38, rect.height), self.value, self.ink)
+        pen.icon(rect._replace(x=rect.right - 28, width=24), icons.CHEVRON, self.ink)
+
+    def draw_list(self, pen: Pen, anchor: Node, screen: Rect) -> None:
+        for index, row in enumerate(self.rows(pen, anchor, anchor.bounds.width, len(self.items), screen)):
+            if index == self.chosen:
+                pen.fill(row, theme.SELECTION)
+            pen.text(inset(row, 9, 0), self.item(pen, row, index).name)
+
+
+class MenuItem(Widget):
+    takes_focus = False
+
+    def draw(self, pen: Pen, rect: Rect) -> None:
+        pen.node(self, rect, "item", self.spec.name)
+        pen.text(inset(rect, 12, 0), self.spec.name, self.ink)
+        if keys := (self.spec.shortcut or "").title():
+            width = glyphs.width(keys) + 14
+            pen.text(rect._replace(x=rect.right - width, width=width), keys, theme.MUTED)
+
+
+class Menu(Popup):
+    takes_focus = False
+
+    def __init__(self, spec: scenario.Widget, children: list[Widget]) -> None:
+        super().__init__(spec, children)
+        self.lit = WHOLE
+        """The item that the arrow keys have reached."""
+
+    def width(self) -> int:
+        return glyphs.width(self.spec.name) + 22
+
+    def height(self, width: int) -> int:
+        return theme.ROW
+
+    def draw(self, pen: Pen, rect: Rect) -> None:
+        pen.node(self, rect, "menu", self.spec.name, selected=self.open)
+        if self.open:
+            pen.box(rect, theme.SELECTION)
+        pen.text(rect, self.spec.name, self.ink, centered=True)
+
+    def draw_list(self, pen: Pen, anchor: Node, screen: Rect) -> None:
+        self.lit = self.lit if self.open else WHOLE
+        width = max(glyphs.width(item.spec.name + (item.spec.shortcut or "")) for item in self.children) + 70
+        for index, row in enumerate(self.rows(pen, anchor, width, len(self.children), screen)):
+            if index == self.lit:
+                pen.fill(row, theme.SELECTION)
+            self.children[index].draw(pen, row)
+
+    def key(self, key: str, modifiers: frozenset[str]) -> None:
+        if key in ("up", "down"):
+            self.lit = (self.lit + 1 if key == "down" else max(self.lit, 0) - 1) % len(self.children)
+
+
+class ContextMenu(Menu):
+    """Opens at the pointer, on a right click on the widget that it belongs to."""
+
+    def __init__(self, spec: scenario.Widget, children: list[Widget]) -> None:
+        super().__init__(spec, children)
+        self.x = self.y = 0
+
+    def open_at(self, point: Point) -> None:
+        self.open, (self.x, self.y) = True, point
+
+    def draw(self, pen: Pen, rect: Rect) -> None:
+        pen.node(self, Rect(self.x + 1, self.y + 1, 0, 0), "menu", self.spec.name, selected=self.open)

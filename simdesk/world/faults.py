@@ -1,0 +1,121 @@
+"""A driver that goes wrong as a case's faults dictate."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from simdesk.core.actions import Input, KeyDown, KeyUp, Press, Type
+from simdesk.core.driver import APPLIED, DriverError, Operate, Receipt, Tree, refusal
+from simdesk.core.faults import Fault, Port
+from simdesk.desktop.device import Device
+from simdesk.desktop.filmstrip import Filmstrip, blank_screen
+from simdesk.world.disturbances import DISTURBANCES
+
+_TIMEOUT_SECONDS = 15
+_BREAKDOWNS = {
+    "revoked-permission": refusal("PERMISSION_DENIED", "the permission to control the screen was revoked"),
+    "dead-driver": refusal("DEVICE_OFFLINE", "the driver has died"),
+}
+_NEEDS: dict[str, Callable[[object], bool]] = {
+    "dropped-characters": lambda action: isinstance(action, Type) and bool(action.text),
+    "partial-text": lambda action: isinstance(action, Type) and len(action.text) > 1,
+    "lost-key-release": lambda action: isinstance(action, Press | KeyUp) and bool(action.keys),
+}
+
+
+class Saboteur:
+    def __init__(self, faults: Iterable[Fault], on_strike: Callable[[Fault], None]) -> None:
+        self._waiting, self._on_strike = list(faults), on_strike
+        self._calls: Counter[Port] = Counter()
+        self._breakdown: Receipt | None = None
+        self._last_screenshot: dict[object, bytes] = {}
+        self._last_tree: dict[object, Tree] = {}
+        self.warning = ""
+        """What the tool that took the latest screenshot printed, though it succeeded."""
+
+    def act(self, device: Device | Filmstrip, action: Input | Operate, window: str, background: bool) -> Receipt:
+        def deliver(bent: Input | Operate) -> Receipt:
+            return device.act(bent, window, background)
+
+        fault = self._strike("input", device, action)
+        if self._breakdown or not fault:
+            return self._breakdown or deliver(action)
+        match fault.kind, action:
+            case "no-effect", _:
+                return APPLIED
+            case "dropped-characters", Type(text):
+                return deliver(Type("".join(char for index, char in enumerate(text) if index % 3 != 1 % len(text))))
+            case "lost-key-release", Press(keys) | KeyUp(keys):
+                if isinstance(action, Press):
+                    deliver(KeyDown(keys))
+                return deliver(KeyUp(keys[1:]))
+            case "partial-text", Type(text):
+                count = len(text) // 2
+                outcome = _signed(Receipt("partial", "ACTION_OUTCOME_UNKNOWN", f"typed only {count} characters"), fault)
+                receipt = deliver(Type(text[:count]))
+            case "effect-then-timeout", _:
+                outcome = _signed(Receipt("unknown", "ACTION_OUTCOME_UNKNOWN", "the driver timed out"), fault)
+                receipt = deliver(action)
+                device.wait(_TIMEOUT_SECONDS)
+            case _:
+                outcome, receipt = replace(APPLIED, message=_warning(fault)), deliver(action)
+        return receipt if receipt.code else outcome
+
+    def screenshot(self, device: Device | Filmstrip) -> bytes:
+        fault = self._observing("screenshot", device)
+        self.warning = _warning(fault) if fault and fault.kind == "warning" else ""
+        match fault:
+            case Fault("failed-screenshot"):
+                raise DriverError(_signed(refusal("OBSERVATION_FAILED", "the screen could not be captured"), fault))
+            case Fault("black-screenshot"):
+                return blank_screen(device.resolution, "black")
+            case Fault("old-screenshot") if device in self._last_screenshot:
+                return self._last_screenshot[device]
+        png = self._last_screenshot[device] = device.screenshot()
+        return png
+
+    def tree(self, device: Device | Filmstrip) -> Tree:
+        fault = self._observing("tree", device)
+        if fault and fault.kind == "late-tree" and device in self._last_tree:
+            return self._last_tree[device]
+        tree = self._last_tree[device] = device.tree()
+        match fault:
+            case Fault("thin-tree"):
+                return Tree([node for node in tree.nodes if not node.parent], "thin")
+            case Fault("truncated-tree"):
+                return Tree(tree.nodes[: len(tree.nodes) // 2], "truncated")
+        return tree
+
+    def _observing(self, port: Port, device: Device | Filmstrip) -> Fault | None:
+        fault = self._strike(port, device, None)
+        if self._breakdown:
+            raise DriverError(self._breakdown)
+        return fault
+
+    def _strike(self, port: Port, device: Device | Filmstrip, action: object) -> Fault | None:
+        """Let the faults that are due disturb the desktop. Returns the one, if any, that bends this very call."""
+        self._calls[port] += 1
+        bending = None
+        for fault in [fault for fault in self._waiting if fault.at_port == port and fault.call <= self._calls[port]]:
+            if fault.kind in DISTURBANCES:
+                if not isinstance(device, Device):
+                    continue
+                DISTURBANCES[fault.kind](device, action)
+            elif fault.kind in _BREAKDOWNS:
+                self._breakdown = _signed(_BREAKDOWNS[fault.kind], fault)
+            elif bending or not _NEEDS.get(fault.kind, lambda _: True)(action):
+                continue
+            else:
+                bending = fault
+            self._waiting.remove(fault)
+            self._on_strike(fault)
+        return bending
+
+
+def _signed(receipt: Receipt, fault: Fault) -> Receipt:
+    return replace(receipt, message=f"{receipt.message} [{fault.token}]")
+
+
+def _warning(fault: Fault) -> str:
+    return f"Warning: the display has no RANDR extension [{fault.token}]"

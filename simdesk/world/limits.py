@@ -1,0 +1,41 @@
+"""When a world ends an episode of its own accord."""
+
+from typing import NoReturn
+
+from simdesk.core.case import Settings
+from simdesk.core.trace import Ending
+
+MAX_CALLS_BETWEEN_REQUESTS = 1000
+
+
+class EpisodeOver(BaseException):
+    """The world takes no more calls. No `Exception`, so that a harness's retry loop cannot swallow it."""
+
+
+class Limits:
+    def __init__(self, settings: Settings) -> None:
+        self.ending: Ending | None = None
+        self._settings = settings
+        self._screens: set[str] = set()
+        self._requests = self._idle_requests = self._calls = 0
+
+    def stop(self, ending: Ending) -> NoReturn:
+        self.ending = self.ending or ending
+        raise EpisodeOver
+
+    def count_call(self) -> None:
+        self._calls += 1
+        if self.ending or self._calls > MAX_CALLS_BETWEEN_REQUESTS:
+            self.stop(Ending("runaway", f"{MAX_CALLS_BETWEEN_REQUESTS} calls to the desktop without a request"))
+
+    def count_request(self, screen: str) -> None:
+        self._requests, self._calls = self._requests + 1, 0
+        self._idle_requests = self._idle_requests + 1 if screen in self._screens else 0
+        self._screens.add(screen)
+        if self._idle_requests >= self._settings.patience:
+            self.stop(Ending("runaway", f"{self._settings.patience} requests in a row without a new screen"))
+        if self.ending or self._requests > self._settings.max_requests:
+            self.stop(Ending("runaway", f"more than {self._settings.max_requests} requests"))
+
+    def note_progress(self) -> None:
+        self._idle_requests = 0

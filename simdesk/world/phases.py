@@ -1,0 +1,28 @@
+"""A long task as a chain of episodes, each starting where the one before left the desktop."""
+
+from msgspec.structs import replace
+
+from simdesk.core.case import Case
+from simdesk.desktop.desktop import Desktop
+
+
+def next_phase(case: Case, desktop: Desktop) -> Case | None:
+    """None after the last phase, and after one whose goals were not all met."""
+    scenario = case.scenario
+    if not scenario.phases or case.recording or desktop.score()[1]:
+        return None
+    phase, (stem, _, number) = scenario.phases[0], scenario.name.partition("#")
+    sequel = replace(
+        scenario,
+        name=f"{stem}#{int(number) + 1 if number.isdecimal() else 2}",
+        task=phase.task,
+        events=phase.events,
+        faults=(),
+        goals=phase.goals,
+        script=phase.script or scenario.script,
+        phases=scenario.phases[1:],
+    )
+    now = desktop.clock.now
+    events = [replace(event, time=now + event.time) for event in phase.events]
+    state = replace(desktop.snapshot(), steps=0, events=events, goals=list(phase.goals))
+    return replace(case, scenario=sequel, state=state)

@@ -1,0 +1,71 @@
+"""A device as its harness gets it: with the faults, and with every call going into the trace."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from simdesk.core.actions import Input, Wait
+from simdesk.core.clock import Clock
+from simdesk.core.driver import Operate, Receipt, Tree
+from simdesk.core.geometry import Point, Rect, Size
+from simdesk.core.trace import Capture, Dispatch, Inspection, Trace
+from simdesk.core.view import View
+from simdesk.desktop.device import Device
+from simdesk.desktop.filmstrip import Filmstrip
+from simdesk.world.faults import Saboteur
+from simdesk.world.limits import Limits
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    device: Device | Filmstrip
+    clock: Clock
+    trace: Trace
+    limits: Limits
+    saboteur: Saboteur
+    views: dict[str, View]
+    """What was visible in each frame that has been captured, by its mark."""
+
+    @property
+    def area(self) -> Rect:
+        return self.device.area
+
+    @property
+    def resolution(self) -> Size:
+        return self.device.resolution
+
+    @property
+    def pointer(self) -> Point:
+        return self.device.pointer
+
+    def act(self, action: Input | Operate, window: str = "", background: bool = False) -> Receipt:
+        self.limits.count_call()
+        time, pointer, events = self.clock.now, self.pointer, self.trace.events
+        place = len(events)
+        receipt = self.saboteur.act(self.device, action, window, background)
+        # It comes before whatever it set off, such as a stop by the user.
+        events.insert(place, Dispatch(time, action, pointer, receipt, window, background, self.name))
+        return receipt
+
+    def wait(self, seconds: float) -> None:
+        self.limits.count_call()
+        self.trace.events.append(Dispatch(self.clock.now, Wait(seconds), device=self.name))
+        self.device.wait(seconds)
+
+    def screenshot(self) -> bytes:
+        self.limits.count_call()
+        png = self.saboteur.screenshot(self.device)
+        image = self.trace.gallery.add(png)
+        if isinstance(self.device, Device) and png is self.device.screenshot():
+            self.trace.gallery.identities[image.key] = self.device.canvas.identity
+            view = replace(self.device.view(), time=self.clock.now)
+            self.views[view.mark] = view
+        self.trace.events.append(Capture(self.clock.now, image, self.area, self.name))
+        return png
+
+    def tree(self) -> Tree:
+        self.limits.count_call()
+        tree = self.saboteur.tree(self.device)
+        self.trace.events.append(Inspection(self.clock.now, tree, self.name))
+        return tree
