@@ -60,6 +60,21 @@ _SPELLINGS = {
     "~": "asciitilde",
 }
 _CANONICAL = {spelling: key for key, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_LATIN_1_NAMES = (
+    "nobreakspace exclamdown cent sterling currency yen brokenbar section diaeresis copyright ordfeminine "
+    "guillemotleft notsign hyphen registered macron degree plusminus twosuperior threesuperior acute mu paragraph "
+    "periodcentered cedilla onesuperior masculine guillemotright onequarter onehalf threequarters questiondown "
+    "Agrave Aacute Acircumflex Atilde Adiaeresis Aring AE Ccedilla Egrave Eacute Ecircumflex Ediaeresis Igrave "
+    "Iacute Icircumflex Idiaeresis ETH Ntilde Ograve Oacute Ocircumflex Otilde Odiaeresis multiply Oslash Ugrave "
+    "Uacute Ucircumflex Udiaeresis Yacute THORN ssharp "
+    "agrave aacute acircumflex atilde adiaeresis aring ae ccedilla egrave eacute ecircumflex ediaeresis igrave "
+    "iacute icircumflex idiaeresis eth ntilde ograve oacute ocircumflex otilde odiaeresis division oslash ugrave "
+    "uacute ucircumflex udiaeresis yacute thorn ydiaeresis"
+)
+_LATIN_1 = dict(zip(_LATIN_1_NAMES.split(), map(chr, range(0xA0, 0x100)), strict=True))
+"""X's names, in which case matters. `_CANONICAL` comes first: to pyautogui, `multiply` is the keypad's."""
+_CODE_POINT = re.compile(r"U(?!0*[Dd][89A-Fa-f]\w\w$)((?:00)?(?:10|0?[0-9A-Fa-f])?[0-9A-Fa-f]{4})")
+"""X's name for any character. Surrogates are none."""
 _CONTROL_CHARACTERS = {"\n": "enter", "\r": "enter", "\t": "tab", "\b": "backspace"}
 _SHIFTED = dict(zip("`1234567890-=[]\\;',./", '~!@#$%^&*()_+{}|:"<>?', strict=True))
 
@@ -67,8 +82,10 @@ _SHIFTED = dict(zip("`1234567890-=[]\\;',./", '~!@#$%^&*()_+{}|:"<>?', strict=Tr
 def canonical(name: str) -> str:
     if len(name) == 1:
         return _CONTROL_CHARACTERS.get(name, name)
+    if code := _CODE_POINT.fullmatch(name):
+        return canonical(chr(int(code[1], 16)))
     word = re.sub(r"[\s_-]", "", name).lower()
-    return _CANONICAL.get(word, word)
+    return _CANONICAL.get(word) or _LATIN_1.get(name, word)
 
 
 def chord(names: str | Iterable[str]) -> tuple[str, ...]:
