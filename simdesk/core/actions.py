@@ -92,6 +92,13 @@ class Locate(_Action, frozen=True):
     """Ask where the pointer is."""
 
 
+class Finish(_Action, frozen=True):
+    """End the task, through a tool that the harness offers for that."""
+
+    answer: str = ""
+    success: bool = True
+
+
 class Unknown(_Action, frozen=True):
     """A call to the computer tool that names no action of its dialect, or has unusable arguments."""
 
@@ -101,7 +108,7 @@ class Unknown(_Action, frozen=True):
 Input = Move | Click | ButtonDown | ButtonUp | Drag | Scroll | Type | Press | KeyDown | KeyUp
 """The actions that change a desktop."""
 
-Action = Input | Wait | Screenshot | Locate | Unknown
+Action = Input | Wait | Screenshot | Locate | Finish | Unknown
 
 
 def map_points(action: Action, convert: Callable[[Point], Point]) -> Action:

@@ -4,8 +4,9 @@ from functools import lru_cache
 
 from simdesk.core.conversation import Request, Tool
 from simdesk.wire.dialects.dialect import Dialect
-from simdesk.wire.dialects.functions import function_dialect
+from simdesk.wire.dialects.functions import function_dialect, function_verbs
 from simdesk.wire.dialects.hosted import hosted_dialect
+from simdesk.wire.dialects.verbs import FINISHING
 
 
 def dialect_of(request: Request) -> Dialect | None:
@@ -14,4 +15,7 @@ def dialect_of(request: Request) -> Dialect | None:
 
 @lru_cache(maxsize=64)
 def _from_tools(tools: tuple[Tool, ...], call_prefix: str) -> Dialect | None:
-    return next(filter(None, map(hosted_dialect, tools)), None) or function_dialect(tools, call_prefix)
+    verbs = function_verbs(tools)
+    finishing = [verb for verb in verbs if verb.word in FINISHING]
+    hosted = (hosted_dialect(tool, finishing) for tool in tools)
+    return next(filter(None, hosted), None) or function_dialect(verbs, call_prefix)

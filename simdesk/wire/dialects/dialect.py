@@ -23,6 +23,10 @@ class Dialect(Protocol):
     def display(self) -> Size | None:
         """The size of the screen, if the tool declares one."""
 
+    @property
+    def grid(self) -> Size | None:
+        """The extent of the coordinates, if the tool fixes one whatever the size of the screenshots."""
+
     def read(self, reply: Reply) -> tuple[Asked, ...]:
         """One entry for each call to this dialect's tool. Calls to other tools are passed over."""
 

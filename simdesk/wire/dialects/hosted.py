@@ -1,5 +1,7 @@
 """The computer tools that vendors define, which a request names by type alone."""
 
+from collections.abc import Sequence
+
 from simdesk.core.conversation import Tool
 from simdesk.core.geometry import Size
 from simdesk.wire.dialects.toolbox import Toolbox
@@ -35,7 +37,8 @@ VOCABULARIES = {
 """Each action of each tool type, with its parameters."""
 
 
-def hosted_dialect(tool: Tool) -> Toolbox | None:
+def hosted_dialect(tool: Tool, extras: Sequence[Verb]) -> Toolbox | None:
+    """`extras` are what the harness offers beside the vendor's tool."""
     if not (vocabulary := VOCABULARIES.get(tool.kind)):
         return None
     settings = load_object(tool.json)
@@ -49,4 +52,4 @@ def hosted_dialect(tool: Tool) -> Toolbox | None:
     ]
     width, height = settings.get("display_width_px"), settings.get("display_height_px")
     display = Size(width, height) if isinstance(width, int) and isinstance(height, int) else None
-    return Toolbox(tool.kind, verbs, "toolu", display if display and min(display) > 0 else None)
+    return Toolbox(tool.kind, [*verbs, *extras], "toolu", display if display and min(display) > 0 else None)

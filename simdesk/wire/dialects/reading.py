@@ -13,6 +13,7 @@ from simdesk.core.actions import (
     ButtonUp,
     Click,
     Drag,
+    Finish,
     KeyDown,
     KeyUp,
     Move,
@@ -24,10 +25,10 @@ from simdesk.core.actions import (
     Wait,
 )
 from simdesk.core.geometry import Point, Rect
-from simdesk.wire.dialects.verbs import MEANINGS
+from simdesk.wire.dialects.conventions import per_notch, sign
+from simdesk.wire.dialects.dialect import Unspeakable
+from simdesk.wire.dialects.verbs import MEANINGS, Verb
 from simdesk.wire.fields import Json
-
-PIXELS_PER_NOTCH = 100
 
 # Each name for a point: one argument that holds a pair, or two that hold a number each.
 POINT = (("coordinate",), ("x", "y"), ("coordinates",), ("position",), ("point",))
@@ -36,7 +37,13 @@ END = (("end_coordinate",), ("destination_x", "destination_y"), ("end_x", "end_y
 KEYS = ("keys", "key", "text")
 HELD = ("modifiers", *KEYS)
 DIRECTION = ("scroll_direction", "direction")
-NOTCHES = ("scroll_amount", "amount")
+AMOUNT = ("scroll_amount", "amount", "clicks", "notches", "ticks", "lines", "pixels")
+RIGHTWARDS = ("scroll_x", "scrollX", "delta_x", "deltaX", "dx")
+DOWNWARDS = ("scroll_y", "scrollY", "delta_y", "deltaY", "dy", *AMOUNT)
+ENTER = ("press_enter", "enter", "submit")
+ANSWER = ("answer", "summary", "result", "message", "text", "content", "reason")
+SUCCEEDED = ("success", "succeeded", "completed", "complete", "done")
+FAILED = ("failure", "failed", "fail", "infeasible", "error")
 CLICKS = ("clicks", "count", "click_count")
 SECONDS = ("duration", "seconds", "time")
 MILLISECONDS = ("ms", "milliseconds", "duration_ms")
@@ -52,72 +59,90 @@ BUTTONS: dict[str, Button] = {
 _MOST_REPEATS = 100
 
 
-def read_arguments(word: str, arguments: Json) -> Action:
+def read_arguments(verb: Verb, arguments: Json) -> Action:
     try:
-        return _read(MEANINGS[word], {name: value for name, value in arguments.items() if value is not None})
+        return _read(verb, {name: value for name, value in arguments.items() if value is not None})
     except (ValueError, LookupError, TypeError, OverflowError):
-        return Unknown(f"{word} has a missing or unusable argument")
+        return Unknown(f"{verb.word} has a missing or unusable argument")
+    except Unspeakable as doubt:
+        return Unknown(f"{verb.word} is unclear: {doubt}")
 
 
-def _read(meaning: Action, given: Json) -> Action:
-    match meaning:
+def _read(verb: Verb, given: Json) -> Action:
+    match meaning := MEANINGS[verb.word]:
         case Click(button=button, count=count):
-            button = BUTTONS[given.get("button", button)]
-            return Click(_point(given, POINT), button, _repeats(_first(given, CLICKS, count)), _keys(given, HELD))
+            count = _repeats(_first(given, CLICKS, count))
+            return Click(_point(verb, given, POINT), _button(given, button), count, _keys(given, HELD))
         case ButtonDown() | ButtonUp():
-            return replace(meaning, at=_point(given, POINT), button=BUTTONS[given.get("button", "left")])
+            return replace(meaning, at=_point(verb, given, POINT), button=_button(given, "left"))
         case Move():
-            return Move(_needed(_point(given, POINT)))
+            return Move(_needed(_point(verb, given, POINT)))
         case Drag():
-            return _drag(given)
+            return _drag(verb, given)
         case Scroll():
-            return Scroll(_point(given, POINT), *_notches(given), _keys(given, HELD))
+            return Scroll(_point(verb, given, POINT), *_notches(verb, given), _keys(given, HELD))
         case Type():
-            return Type(_text(given["text"]))
+            if not verb.selector and _point(verb, given, POINT):
+                raise Unspeakable("it may click, select or clear before it types")
+            enters = _first(given, ENTER, any(verb.parameters.get(name, {}).get("default") for name in ENTER))
+            return Type(_text(given["text"]) + "\n" * bool(enters))
         case Press():
-            return Press(_needed(_keys(given, KEYS)), _repeats(given.get("repeat", 1)), _seconds(given, 0))
+            chord = keys.chord(dict.fromkeys(_keys(given, ("modifiers",)) + _needed(_keys(given, KEYS))))
+            return Press(chord, _repeats(given.get("repeat", 1)), _seconds(given, 0))
         case KeyDown() | KeyUp():
             return replace(meaning, keys=_needed(_keys(given, KEYS)))
         case Wait():
             return Wait(_seconds(given, meaning.seconds))
         case Screenshot() if "region" in given:
-            left, top, right, bottom = map(_whole, given["region"])
+            (left, top), (right, bottom) = _pair(verb, given["region"][:2]), _pair(verb, given["region"][2:])
             return Screenshot(Rect(left, top, right - left, bottom - top))
+        case Finish():
+            failed = given.get("success") is False or str(given.get("status")).lower() in FAILED
+            return Finish(str(_first(given, ANSWER, "")), not failed)
     return meaning
 
 
-def _drag(given: Json) -> Drag:
+def _button(given: Json, default: Button) -> Button:
+    return BUTTONS[_text(given.get("button", default)).lower()]
+
+
+def _drag(verb: Verb, given: Json) -> Drag:
     if "path" in given:
-        return Drag(_pair(given["path"][0]), _pair(given["path"][-1]), _keys(given, HELD))
-    if end := _point(given, END):
-        return Drag(_point(given, START + POINT), end, _keys(given, HELD))
-    return Drag(_point(given, START), _needed(_point(given, POINT)), _keys(given, HELD))
+        return Drag(_pair(verb, given["path"][0]), _pair(verb, given["path"][-1]), _keys(given, HELD))
+    if end := _point(verb, given, END):
+        return Drag(_point(verb, given, START + POINT), end, _keys(given, HELD))
+    return Drag(_point(verb, given, START), _needed(_point(verb, given, POINT)), _keys(given, HELD))
 
 
-def _notches(given: Json) -> tuple[int, int]:
+def _notches(verb: Verb, given: Json) -> tuple[int, int]:
+    def turn(names: tuple[str, ...], *ways: str) -> int:
+        name = next((name for name in names if given.get(name)), "")
+        if not name:
+            return 0
+        notches = math.ceil(abs(_whole(given[name])) / per_notch(verb, name))
+        return int(math.copysign(notches, given[name])) * (sign(verb, name, *ways) if ways else 1)
+
     if direction := _first(given, DIRECTION, None):
-        right, down = DIRECTIONS[direction]
-        amount = _whole(_first(given, NOTCHES, 3))
+        right, down = DIRECTIONS[_text(direction).lower()]
+        amount = turn(AMOUNT) if given.keys() & AMOUNT else 3
         return right * amount, down * amount
-    right, down = (_in_notches(given.get(name, 0)) for name in ("scroll_x", "scroll_y"))
+    right, down = turn(RIGHTWARDS, "right", "left"), turn(DOWNWARDS, "down", "up")
     _needed(right or down)
     return right, down
 
 
-def _in_notches(pixels: Any) -> int:
-    return int(math.copysign(math.ceil(abs(_whole(pixels)) / PIXELS_PER_NOTCH), pixels))
-
-
-def _point(given: Json, spellings: tuple[tuple[str, ...], ...]) -> Point | None:
+def _point(verb: Verb, given: Json, spellings: tuple[tuple[str, ...], ...]) -> Point | None:
     for names in spellings:
         if any(name in given for name in names):
-            return _pair(given[names[0]] if len(names) == 1 else [given[name] for name in names])
+            return _pair(verb, given[names[0]] if len(names) == 1 else [given[name] for name in names])
     return None
 
 
-def _pair(value: Any) -> Point:
+def _pair(verb: Verb, value: Any) -> Point:
+    if verb.grid.doubt:
+        raise Unspeakable(verb.grid.doubt)
     x, y = (value["x"], value["y"]) if isinstance(value, dict) else value
-    return Point(_whole(x), _whole(y))
+    return Point(_whole(x, verb.grid.steps), _whole(y, verb.grid.steps))
 
 
 def _keys(given: Json, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -143,9 +168,9 @@ def _first(given: Json, names: tuple[str, ...], default: Any) -> Any:
     return next((given[name] for name in names if name in given), default)
 
 
-def _whole(number: Any) -> int:
+def _whole(number: Any, scale: int = 1) -> int:
     _needed(type(number) in (int, float) and abs(number) < 2**31)
-    return round(float(number))
+    return round(float(number) * scale)
 
 
 def _text(value: Any) -> str:

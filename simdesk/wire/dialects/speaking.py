@@ -4,6 +4,7 @@ Arguments are written in the spellings that the verb declares, then read back. A
 that gives the action again, so nothing is ever asked for by half.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from simdesk.core.actions import (
     ButtonUp,
     Click,
     Drag,
+    Finish,
     KeyDown,
     KeyUp,
     Move,
@@ -25,7 +27,9 @@ from simdesk.core.actions import (
     Wait,
 )
 from simdesk.core.geometry import Point
+from simdesk.core.keys import MODIFIERS, canonical
 from simdesk.wire.dialects import reading
+from simdesk.wire.dialects.conventions import bounded, choices, per_notch, sign
 from simdesk.wire.dialects.dialect import Unspeakable
 from simdesk.wire.dialects.verbs import MEANINGS, Verb
 from simdesk.wire.fields import Json
@@ -43,26 +47,41 @@ _X_NAMES = {
     "+": "plus",
     "-": "minus",
 }
-_FILLERS = {"string": "As the task requires.", "boolean": False, "integer": 0, "number": 0, "array": []}
+_REMARK = re.compile(r"reason|why|thought|think|rationale|expla|intent|purpose|goal|descri|comment|note")
+_NOTHING = {"boolean": False, "array": []}
+_BLANKS = _NOTHING | {"string": "", "integer": 0, "number": 0}
 
 
 def phrase(action: Action, verbs: Sequence[Verb]) -> list[tuple[Verb, Json]]:
     """The verbs and arguments that ask for `action`: one where possible, else the steps it consists of."""
+    doubts: list[str] = []
+    if parts := _phrase(action, verbs, doubts):
+        return parts
+    name = str(action.__struct_config__.tag).replace("_", " ")
+    raise Unspeakable(": ".join([f"the harness's computer tool has no sure way to {name}", *doubts[:1]]))
+
+
+def _phrase(action: Action, verbs: Sequence[Verb], doubts: list[str]) -> list[tuple[Verb, Json]]:
     for word, meaning in MEANINGS.items():
         for verb in verbs:
             if verb.word == word and type(meaning) is type(action):
-                arguments = _arguments(action, meaning, verb)
-                if _same(reading.read_arguments(word, arguments), action):
+                try:
+                    arguments = _arguments(action, meaning, verb)
+                except Unspeakable as doubt:
+                    doubts.append(str(doubt))
+                    continue
+                if _same(reading.read_arguments(verb, arguments), action):
                     return [(verb, arguments)]
-    return [part for step in _steps(action) for part in phrase(step, verbs)]
+    steps = [_phrase(step, verbs, doubts) for step in _steps(action)]
+    return [part for step in steps for part in step] if all(steps) else []
 
 
 def _same(heard: Action, meant: Action) -> bool:
-    # Some tools leave the length of a wait or a scroll to the harness.
+    # Some tools leave the length of a wait or a scroll to the harness, or finish without a word.
     if isinstance(heard, Scroll) and isinstance(meant, Scroll):
         same_way = heard.right * meant.right + heard.down * meant.down > 0
         return same_way and (heard.at, heard.holding) == (meant.at, meant.holding)
-    return heard == meant or (isinstance(heard, Wait) and isinstance(meant, Wait))
+    return heard == meant or (type(heard) is type(meant) and isinstance(meant, Wait | Finish))
 
 
 def _steps(action: Action) -> list[Action]:
@@ -79,7 +98,7 @@ def _steps(action: Action) -> list[Action]:
             return [Move(at), replace(action, at=None)]
         case Drag(to=to):
             return [ButtonDown(), Move(to), ButtonUp()]
-    raise Unspeakable(f"the harness's computer tool has no way to {action.__struct_config__.tag}")
+    return []
 
 
 class _Draft:
@@ -97,23 +116,45 @@ class _Draft:
             self.arguments[name] = value
         return bool(name)
 
+    def schema(self, names: Sequence[str]) -> Json:
+        return self.verb.parameters.get(self.offered(names), {})
+
+    def choose(self, names: Sequence[str], *words: str) -> None:
+        """The first of some synonyms that the parameter allows, as it spells it."""
+        allowed = {choice.lower(): choice for choice in choices(self.schema(names))} or {words[0]: words[0]}
+        if word := next((word for word in words if word in allowed), None):
+            self.put(names, allowed[word])
+
+    def amount(self, names: Sequence[str], number: float) -> bool:
+        number = bounded(self.schema(names), number)
+        return self.put(names, int(number) if number == int(number) else number)
+
+    def pair(self, point: Point) -> Json:
+        grid = self.verb.grid
+        if grid.doubt:
+            raise Unspeakable(grid.doubt)
+        return {axis: value / grid.steps if grid.steps > 1 else value for axis, value in point._asdict().items()}
+
     def point(self, spellings: Sequence[tuple[str, ...]], point: Point | None) -> bool:
         names = next((names for names in spellings if names[0] in self.verb.parameters), ())
         if point and names:
-            as_object = self.verb.parameters[names[0]].get("type") == "object"
-            pair = point._asdict() if as_object else list(point)
-            self.arguments |= dict(zip(names, point if len(names) == 2 else [pair], strict=True))
+            pair = self.pair(point)
+            whole = pair if self.schema(names).get("type") == "object" else list(pair.values())
+            self.arguments |= dict(zip(names, pair.values() if len(names) == 2 else [whole], strict=True))
         return bool(names)
 
     def keys(self, names: Sequence[str], keys: tuple[str, ...]) -> None:
-        if keys and (name := self.offered(names)):
-            listed = self.verb.parameters[name].get("type") == "array"
-            words = ["space" if key == " " else key for key in keys]
-            self.arguments[name] = words if listed else "+".join(map(_x_name, keys))
+        if keys:
+            schema = self.schema(names)
+            spelled = {canonical(choice): choice for choice in choices(schema)}
+            if schema.get("type") == "array":
+                self.put(names, [spelled.get(key, "space" if key == " " else key) for key in keys])
+            else:
+                self.put(names, "+".join(spelled.get(key, _x_name(key)) for key in keys))
 
     def seconds(self, seconds: float) -> None:
-        if not self.put(reading.SECONDS, int(seconds) if seconds == int(seconds) else seconds):
-            self.put(reading.MILLISECONDS, round(seconds * 1000))
+        if not self.amount(reading.SECONDS, seconds):
+            self.amount(reading.MILLISECONDS, round(seconds * 1000))
 
 
 def _arguments(action: Action, meaning: Action, verb: Verb) -> Json:
@@ -121,38 +162,38 @@ def _arguments(action: Action, meaning: Action, verb: Verb) -> Json:
     if not isinstance(action, Drag):
         draft.point(reading.POINT, getattr(action, "at", None))
     draft.keys(reading.HELD, getattr(action, "holding", ()))
+    if isinstance(action, Click | ButtonDown | ButtonUp | Drag):
+        button = getattr(action, "button", "left")
+        if button != getattr(meaning, "button", "left") or "button" in verb.required:
+            draft.choose(["button"], button, *["wheel"] * (button == "middle"))
     match action, meaning:
-        case Click(button=button, count=count), Click():
-            if button != meaning.button or "button" in verb.required:
-                choices = verb.parameters.get("button", {}).get("enum", ())
-                draft.put(["button"], "wheel" if button == "middle" and "wheel" in choices else button)
-            if count != meaning.count:
-                draft.put(reading.CLICKS, count)
+        case Click(count=count), Click() if count != meaning.count or draft.offered(reading.CLICKS) in verb.required:
+            draft.put(reading.CLICKS, count)
         case Drag(at, to), _:
             _drag(draft, at, to)
         case Scroll(right=right, down=down), _:
             _scroll(draft, right, down)
         case Type(text), _:
             draft.put(["text"], text)
-        case Press(keys, repeat, seconds), _:
-            draft.keys(_key_parameters(verb), keys)
-            if repeat > 1:
-                draft.put(["repeat"], repeat)
-            if verb.word == "hold_key":
-                draft.seconds(seconds or 1)
+            draft.put(reading.ENTER, False)
+        case Press() as press, _:
+            _press(draft, press)
         case KeyDown(keys) | KeyUp(keys), _:
             draft.keys(reading.KEYS, keys)
         case Wait(seconds), _:
             draft.seconds(seconds)
         case Screenshot(region), _ if region and verb.word == "zoom":
-            draft.put(["region"], [region.x, region.y, region.right, region.bottom])
-    return draft.arguments | {
-        name: _filler(verb.parameters[name]) for name in verb.required if name not in draft.arguments
-    }
+            corners = Point(region.x, region.y), Point(region.right, region.bottom)
+            draft.put(["region"], [value for corner in corners for value in draft.pair(corner).values()])
+        case Finish(answer, success), _:
+            draft.put(reading.ANSWER, answer)
+            draft.put(["success"], success)
+            draft.choose(["status"], *reading.SUCCEEDED if success else reading.FAILED)
+    return draft.arguments | {name: _filler(verb, name) for name in verb.required if name not in draft.arguments}
 
 
 def _drag(draft: _Draft, start: Point | None, end: Point) -> None:
-    if start and draft.put(["path"], [start._asdict(), end._asdict()]):
+    if start and draft.put(["path"], [draft.pair(start), draft.pair(end)]):
         return
     if draft.point(reading.END, end):
         draft.point(reading.START + reading.POINT, start)
@@ -162,13 +203,30 @@ def _drag(draft: _Draft, start: Point | None, end: Point) -> None:
 
 
 def _scroll(draft: _Draft, right: int, down: int) -> None:
-    direction = "down" if down > 0 else "up" if down < 0 else "right" if right > 0 else "left"
+    def turn(names: Sequence[str], notches: int, *ways: str) -> None:
+        if name := draft.offered(names):
+            signed = notches * sign(draft.verb, name, *ways) if notches and ways else notches
+            draft.amount(names, signed * per_notch(draft.verb, name))
+
     if not draft.offered(reading.DIRECTION):
-        draft.put(["scroll_x"], right * reading.PIXELS_PER_NOTCH)
-        draft.put(["scroll_y"], down * reading.PIXELS_PER_NOTCH)
+        turn(reading.RIGHTWARDS, right, "right", "left")
+        turn(reading.DOWNWARDS, down, "down", "up")
     elif not (right and down):
-        draft.put(reading.DIRECTION, direction)
-        draft.put(reading.NOTCHES, abs(right + down))
+        draft.choose(reading.DIRECTION, "down" if down > 0 else "up" if down < 0 else "right" if right > 0 else "left")
+        turn(reading.AMOUNT, abs(right + down))
+
+
+def _press(draft: _Draft, press: Press) -> None:
+    names, keys = _key_parameters(draft.verb), press.keys
+    takes_one = draft.offered(names) == "key" and "+" not in str(draft.schema(names).get("description"))
+    if takes_one and draft.offered(["modifiers"]) and MODIFIERS.issuperset(keys[:-1]):
+        draft.keys(["modifiers"], keys[:-1])
+        keys = keys[-1:]
+    draft.keys(names, keys)
+    if press.repeat > 1 or "repeat" in draft.verb.required:
+        draft.put(["repeat"], press.repeat)
+    if draft.verb.word == "hold_key":
+        draft.seconds(press.seconds or 1)
 
 
 def _key_parameters(verb: Verb) -> list[str]:
@@ -181,8 +239,17 @@ def _x_name(key: str) -> str:
     return _X_NAMES.get(key, key.capitalize() if len(key) > 1 else key)
 
 
-def _filler(schema: Json) -> Any:
+def _filler(verb: Verb, name: str) -> Any:
     """A value for a required parameter that means nothing to the action, such as a stated reason."""
+    schema = verb.parameters[name]
+    kind, allowed = str(schema.get("type")), choices(schema)
     if schema.get("nullable"):
         return None
-    return schema.get("default", next(iter(schema.get("enum", ())), _FILLERS.get(str(schema.get("type")))))
+    if "default" in schema or kind in _NOTHING:
+        return schema.get("default", _NOTHING.get(kind))
+    if kind == "string" and not allowed and _REMARK.search(f"{name} {schema.get('description')}".lower()):
+        return "As the task requires."
+    # Where actions share their parameters, this one is for another action.
+    if verb.selector or len(allowed) == 1:
+        return next(iter(allowed), _BLANKS.get(kind))
+    raise Unspeakable(f"{verb.tool} requires `{name}`, and any value for it would be a guess")

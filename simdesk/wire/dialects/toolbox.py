@@ -20,6 +20,10 @@ class Toolbox:
     call_prefix: str
     display: Size | None = None
 
+    @property
+    def grid(self) -> Size | None:
+        return self.verbs[0].grid.size
+
     def read(self, reply: Reply) -> tuple[Asked, ...]:
         tools = {verb.tool for verb in self.verbs}
         calls = [block for block in reply.blocks if isinstance(block, Call) and block.name in tools]
@@ -32,7 +36,7 @@ class Toolbox:
             if verb.tool == call.name and chosen and verb.word in MEANINGS:
                 if stray := [name for name in arguments if name not in (verb.selector, *verb.parameters)]:
                     return Unknown(f"{verb.word} takes no {stray[0]}")
-                return read_arguments(verb.word, arguments)
+                return read_arguments(verb, arguments)
         return Unknown(f"{call.name} was given no action that simdesk knows it to offer")
 
     def speak(self, actions: Sequence[Action], turn: int) -> tuple[Block, ...]:

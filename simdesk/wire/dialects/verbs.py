@@ -8,6 +8,7 @@ from simdesk.core.actions import (
     ButtonUp,
     Click,
     Drag,
+    Finish,
     KeyDown,
     KeyUp,
     Locate,
@@ -18,7 +19,7 @@ from simdesk.core.actions import (
     Type,
     Wait,
 )
-from simdesk.core.geometry import Point
+from simdesk.core.geometry import Point, Size
 from simdesk.wire.fields import Json
 
 _SOMEWHERE = Point(0, 0)
@@ -40,16 +41,32 @@ _WORDS: dict[Action, str] = {
     Wait(): "wait sleep",
     Screenshot(): "screenshot take_screenshot get_screenshot zoom",
     Locate(): "cursor_position get_cursor_position",
+    Finish(): "done finish finished terminate task_complete task_completed task_done complete_task finish_task "
+    "final_answer attempt_completion",
 }
 MEANINGS = {word: action for action, words in _WORDS.items() for word in words.split()}
 """What each word asks for before its arguments are read. Of two words that would do, the earlier is spoken."""
+FINISHING = frozenset(_WORDS[Finish()].split())
+
+
+class Grid(NamedTuple):
+    """What a tool's points count, if not the pixels of the screenshot."""
+
+    size: Size | None = None
+    steps: int = 1
+    """To one unit of an argument. Points are whole, so fractions need a finer grid."""
+    doubt: str = ""
+    """Why no point can be given."""
 
 
 class Verb(NamedTuple):
     word: str
     parameters: dict[str, Json]
     """The JSON Schema of each."""
-    tool: str
+    tool: str = ""
     selector: str = ""
     """The argument that holds the word. Empty if the tool's name is the word."""
     required: tuple[str, ...] = ()
+    about: str = ""
+    """The tool's description."""
+    grid: Grid = Grid()

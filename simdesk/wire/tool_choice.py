@@ -1,0 +1,20 @@
+"""Whether a request lets the model choose between calling a tool and answering in prose."""
+
+from typing import Literal
+
+from simdesk.core.conversation import Request
+
+Choice = Literal["free", "forbidden", "forced"]
+
+_CHOICES: dict[str, Choice] = {
+    "none": "forbidden",
+    "required": "forced",
+    "any": "forced",
+    "tool": "forced",
+    "function": "forced",
+}
+
+
+def tool_choice(request: Request) -> Choice:
+    given = request.options.get("tool_choice")
+    return _CHOICES.get(str(given.get("type") if isinstance(given, dict) else given), "free")
