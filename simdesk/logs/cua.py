@@ -16,31 +16,34 @@ from simdesk.core.conversation import Image, map_images, texts
 from simdesk.core.errors import InputError
 from simdesk.core.exchange import Exchange
 from simdesk.core.files import decode_json, read_bytes, read_text
+from simdesk.core.gallery import Gallery
 from simdesk.core.geometry import Size
 from simdesk.core.scenario import Scenario
-from simdesk.core.trace import Capture, Dispatch, Ending, Trace
+from simdesk.core.trace import Capture, Dispatch, Ending, Limitation, Trace
+from simdesk.logs.cua_scaling import USUAL_SCREEN, shrinks, shrunk
 from simdesk.provider.annotator import Annotator
 from simdesk.wire.apis import chat
 from simdesk.wire.dialects import dialect_of
 from simdesk.wire.dialects.reading import read_arguments
-from simdesk.wire.dialects.verbs import MEANINGS
+from simdesk.wire.dialects.verbs import MEANINGS, Verb
 from simdesk.wire.fields import Field, Malformed
 
 DESCRIPTION = "a cua trajectory folder (with turn_000 in it)"
 
 _ARTIFACT = re.compile(r"(\d+)_(api_start|api_result|computer_call_result|screenshot(?:_after|_before)?)\.(?:json|png)")
 _OMITTED = "https://omitted.invalid/"
-_USUAL_SCREEN = Size(1024, 768)
 _TICKS_PER_SECOND = 10_000_000
 """`created_at` is the time field of a version 1 UUID."""
 
 
 def recognises(path: Path) -> bool:
-    return bool(_artifacts(_folder(path)))
+    return bool(_trajectories(path))
 
 
-def _folder(path: Path) -> Path:
-    return path.parent if path.name == "metadata.json" else path
+def _trajectories(path: Path) -> list[Path]:
+    """cua makes a folder for each run inside the one that it is given."""
+    folder = path.parent if path.name == "metadata.json" else path
+    return [folder] if _artifacts(folder) else sorted(filter(_artifacts, folder.glob("*/")))
 
 
 def _artifacts(folder: Path) -> list[tuple[str, Path]]:
@@ -54,9 +57,17 @@ def _artifacts(folder: Path) -> list[tuple[str, Path]]:
 
 
 def read(path: Path) -> Trace:
-    folder = _folder(path)
-    reader = _Reader(folder)
-    artifacts = _artifacts(folder)
+    folder, *others = _trajectories(path)
+    if others:
+        names = ", ".join(each.name for each in (folder, *others[:9])) + ", ..." * (len(others) > 9)
+        raise InputError(f"holds {len(others) + 1} trajectories; give one of them: {names}", path)
+    # Whether the model was sent smaller screenshots shows only in the log as a whole.
+    trace = _read(_Reader(folder, Gallery(), shrinking=False))
+    return _read(_Reader(folder, trace.gallery, shrinking=True)) if shrinks(trace) else trace
+
+
+def _read(reader: "_Reader") -> Trace:
+    artifacts = _artifacts(reader.folder)
     for kind, file in artifacts:
         try:
             reader.take(kind, file)
@@ -70,16 +81,18 @@ def read(path: Path) -> Trace:
 
 
 class _Reader:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.trace = Trace(Case(scenario=Scenario(task="")), lacks=("wire", "screen"))
+    def __init__(self, folder: Path, gallery: Gallery, shrinking: bool) -> None:
+        self.folder, self.shrinking = folder, shrinking
+        self.trace = Trace(Case(scenario=Scenario(task="")), gallery=gallery, lacks=("wire", "screen"))
         self.annotator = Annotator()
         self.screen: Size | None = None
         self.requests = self.actions = self.screenshots = 0
         self.start: int | None = None
         self.time = 0.0
+        self.turn = -1
 
     def take(self, kind: str, file: Path) -> None:
+        self._enter(file.parent.name.removeprefix("turn_"))
         if kind.startswith("screenshot"):
             return self._screenshot(file)
         document = _document(file)
@@ -90,11 +103,22 @@ class _Reader:
             document
         )
 
+    def _enter(self, turn: str) -> None:
+        if not turn.isdecimal():
+            return
+        first, last = self.turn + 1, int(turn) - 1
+        if first <= last:
+            gap = f"turn_{first:03d} is" if first == last else f"turn_{first:03d} to turn_{last:03d} are"
+            reason = f"{gap} missing from the log, so that step is not judged"
+            self.trace.notices += (reason,)
+            self.trace.events.append(Limitation(self.time, reason))
+        self.turn = int(turn)
+
     def _request(self, document: Field) -> None:
         request = chat.read_request(Field(_relinked(document["kwargs"].expect(dict)), "kwargs"), self.trace.gallery)
         dialect = dialect_of(request)
-        # cua shrinks screenshots to the size that it declares.
-        size = (dialect and dialect.display) or self.screen or _USUAL_SCREEN
+        size = self.screen or (dialect and dialect.display) or USUAL_SCREEN
+        size = shrunk(size) if self.shrinking else size
         request = map_images(request, lambda image: image if image.length else Image("omitted", size))
         self.requests += 1
         self.trace.events.append(self.annotator.admit(Exchange(self.time, self.requests, request), enforce=False))
@@ -111,7 +135,7 @@ class _Reader:
         self.actions += 1
         given = document["item"]["action"]
         word = given["type"].text()
-        action = read_arguments(word, given.expect(dict)) if word in MEANINGS else None
+        action = read_arguments(Verb(word, {}), given.expect(dict)) if word in MEANINGS else None
         if isinstance(action, Scroll) and any(
             exchange.dialect.startswith("computer_20") for exchange in self.trace.exchanges
         ):
@@ -141,7 +165,7 @@ class _Reader:
         # A run may continue an earlier one, so its task is the last thing that the user said.
         said = texts(message for message in exchanges[0].request.messages if message.role == "user")
         task = next(reversed(list(said)), "")
-        screen = self.screen or exchanges[0].space or _USUAL_SCREEN
+        screen = self.screen or exchanges[0].space or USUAL_SCREEN
         trace.case = Case(scenario=Scenario(name=self.folder.resolve().name, task=task, screen=screen))
         last = exchanges[-1].reply
         trace.ending = Ending("finished" if last and last.stop != "call" else "cut")
