@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from simdesk.core.actions import Action
-from simdesk.core.conversation import Block, Reply, Request
+from simdesk.core.actions import Action, Finish
+from simdesk.core.conversation import Block, Reply, Request, Text
 from simdesk.core.geometry import Size
 from simdesk.wire.dialects.dialect import Dialect, Unspeakable
+from simdesk.wire.tool_choice import tool_choice
 
 
 @dataclass(frozen=True)
@@ -40,3 +41,27 @@ def speak(prompt: Prompt, actions: Sequence[Action]) -> tuple[Block, ...]:
         return prompt.dialect.speak(actions, prompt.number)
     except Unspeakable as error:
         raise Baffled(str(error)) from None
+
+
+def can_speak(prompt: Prompt, action: Action) -> bool:
+    try:
+        return bool(speak(prompt, [action]))
+    except Baffled:
+        return False
+
+
+def conclude(prompt: Prompt, words: str, success: bool = True) -> Reply:
+    """The last reply: a call to the tool that finishes, if there is one, and else prose."""
+    finish, forced = Finish(words, success), tool_choice(prompt.request) == "forced"
+    # A harness that answers the finishing call, and leaves the model free, is waiting for prose.
+    if can_speak(prompt, finish) and (forced or not _has_finished(prompt)):
+        return Reply((*[Text(words)] * bool(words), *speak(prompt, [finish])), "call")
+    if forced:
+        raise Baffled(f"request {prompt.number} forces a tool call, and simdesk sees no tool that ends the task")
+    return Reply((Text(words),))
+
+
+def _has_finished(prompt: Prompt) -> bool:
+    said = [message for message in prompt.request.messages if message.role == "assistant"]
+    asked = prompt.dialect.read(Reply(said[-1].blocks)) if said and prompt.dialect else ()
+    return any(isinstance(action, Finish) for call in asked for action in call.actions)

@@ -8,7 +8,7 @@ from simdesk.core.geometry import project
 from simdesk.core.quoting import quotes
 from simdesk.core.scenario import Scenario
 from simdesk.core.view import View
-from simdesk.models.model import Baffled, Prompt, speak
+from simdesk.models.model import Baffled, Prompt, conclude, speak
 from simdesk.models.rules import decide
 from simdesk.models.summary import summarise
 
@@ -32,7 +32,7 @@ class ScriptedModel:
             )
         words, action = decide(self.scenario.script, view.nodes)
         if not action:
-            return Reply((Text(words),))
+            return conclude(prompt, words)
         return _ask(prompt, words, map_points(action, lambda point: project(point, view.size.rect, space.rect)))
 
 
