@@ -11,6 +11,8 @@ from simdesk.core.verdict import Status, Verdict
 _BREAKS_IN_A_ROW = 3
 _TOLERATED_SHARE = 0.1
 """Of a run's cost, for rewrites of the last message."""
+_LEAST_READ = 0.5
+"""Of what ideal markers would read."""
 
 
 def prefix(trace: Trace) -> Verdict:
@@ -67,7 +69,22 @@ def markers(trace: Trace) -> Verdict:
     if len(needy) < 2:
         return Verdict("pass", "no markers are needed")
     if any(exchange.request.markers for exchange in needy):
-        return Verdict("pass", "markers are set")
+        return _use_of_markers(needy)
     dollars = sum(exchange.usage.dollars for exchange in needy)
     evidence = {"cost": f"{cost(sum(exchange.usage.prompt for exchange in needy), dollars)} at the full price"}
     return Verdict("warn", "no request has a cache marker, so this vendor caches nothing", needy[0].number, evidence)
+
+
+def _use_of_markers(needy: Sequence[Exchange]) -> Verdict:
+    # What a break costs is `prefix`'s to judge, and a side call is seldom worth a marker.
+    judged = [exchange for exchange in needy if not exchange.breaks_prefix and not exchange.aside]
+    read, missed = sum(exchange.usage.read for exchange in judged), sum(exchange.missed.read for exchange in judged)
+    if read >= _LEAST_READ * (read + missed):
+        return Verdict("pass", "markers are set")
+    evidence = {
+        "read": f"{read:,} tokens, where ideal markers would read {read + missed:,}",
+        "cost": f"{cost(missed, sum(exchange.missed.dollars for exchange in judged))}, paid again",
+        "hint": "mark the last block that the next request will repeat",
+    }
+    first = next(exchange for exchange in judged if exchange.missed.read)
+    return Verdict("warn", "the markers leave most of the repeated prompt uncached", first.number, evidence)

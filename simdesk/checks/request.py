@@ -20,6 +20,15 @@ def valid(trace: Trace) -> Verdict:
             return Verdict("warn", "the vendor is said to refuse this", exchange.number, {"why": doubt.message})
     if not exchanges:
         return Verdict("inconclusive", "no request was made")
+    if reason := only_side_calls(trace):
+        return Verdict("inconclusive", reason)
     if "wire" in trace.lacks and len(trace.answered) < len(exchanges):
         return Verdict("inconclusive", "a request has no reply, and the log does not keep requests as they were sent")
     return Verdict("pass", f"{plural(len(exchanges), 'request')} accepted")
+
+
+def only_side_calls(trace: Trace) -> str | None:
+    """Why nothing can be said of a harness that never let the model act."""
+    if trace.exchanges and all(exchange.aside for exchange in trace.exchanges):
+        return "no request lets the model call a computer tool, so each was answered as a side call"
+    return None

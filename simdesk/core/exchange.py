@@ -80,6 +80,8 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     """The mark of what the desktop really showed at that moment. Empty if unknown."""
     needs_markers: bool = False
     """The vendor caches only at markers, and this prompt is long enough to be cached."""
+    missed: Usage = Usage()
+    """What ideal markers would have `read` on top, and the `dollars` that this would have saved."""
 
     @property
     def actions(self) -> list[Action]:

@@ -27,7 +27,11 @@ class Cache:
         return Usage(prompt.total - cached, read, cached - read)
 
     def _automatic(self, prompt: Prefixes, now: float) -> Usage:
-        read = prompt.tokens[self._longest(prompt, range(len(prompt.keys)), now)] // _GRANULARITY * _GRANULARITY
-        read = read if read >= prompt.profile.cache_minimum else 0
-        self._expiries |= dict.fromkeys(prompt.keys, now + _IDLE_SECONDS)
+        read = self.use_ideally(prompt, now) // _GRANULARITY * _GRANULARITY
         return Usage(prompt.total - read, read)
+
+    def use_ideally(self, prompt: Prefixes, now: float) -> int:
+        """The tokens read if every prefix is kept, as with a marker on every block."""
+        read = prompt.tokens[self._longest(prompt, range(len(prompt.keys)), now)]
+        self._expiries |= dict.fromkeys(prompt.keys, now + _IDLE_SECONDS)
+        return read if read >= prompt.profile.cache_minimum else 0

@@ -13,28 +13,38 @@ def objections(request: Request) -> Iterator[Objection]:
     yield from _RULES[request.api](request)
 
 
-def _turns(request: Request) -> Iterator[tuple[int, str, list[Block]]]:
-    """Runs of messages in one role, each with the index of its first."""
-    for role, run in groupby(enumerate(request.messages), lambda pair: pair[1].role):
-        indices, messages = zip(*run, strict=True)
-        yield indices[0], role, [block for message in messages for block in message.blocks]
+def doubts(request: Request) -> Iterator[Objection]:
+    """The rules that no vendor's documents confirm."""
+    for turn in _turns(request):
+        seen = set()
+        for index, block in turn:
+            if isinstance(block, Result):
+                if block.call_id in seen:
+                    yield Objection("pairing", f"messages.{index}: {block.call_id} has more than one result")
+                seen.add(block.call_id)
+
+
+def _turns(request: Request) -> Iterator[list[tuple[int, Block]]]:
+    """The blocks of each run of messages in one role, each with the index of its message."""
+    for _, run in groupby(enumerate(request.messages), lambda pair: pair[1].role):
+        yield [(index, block) for index, message in run for block in message.blocks]
 
 
 def _pairing(request: Request) -> Iterator[Objection]:
-    waiting: list[str] = []
-    caller = 0
-    for index, _, blocks in (*_turns(request), (0, "", [])):
-        results = [block.call_id for block in blocks if isinstance(block, Result)]
-        for call_id in results:
+    waiting: dict[str, int] = {}
+    for turn in (*_turns(request), []):
+        results = [(index, block.call_id) for index, block in turn if isinstance(block, Result)]
+        for index, call_id in results:
             if call_id not in waiting:
                 yield Objection(
                     "pairing", f"messages.{index}: the result for {call_id} answers no call in the message before"
                 )
-        if missing := [call_id for call_id in waiting if call_id not in results]:
-            yield Objection("pairing", f"messages.{caller}: no result follows for {', '.join(missing)}")
-        if not all(isinstance(block, Result) for block in blocks[: len(results)]):
-            yield Objection("pairing", f"messages.{index}: results must come before any other content")
-        waiting, caller = [block.id for block in blocks if isinstance(block, Call)], index
+        answered = {call_id for _, call_id in results}
+        if missing := [call_id for call_id in waiting if call_id not in answered]:
+            yield Objection("pairing", f"messages.{waiting[missing[0]]}: no result follows for {', '.join(missing)}")
+        if early := [index for index, block in turn[: len(results)] if not isinstance(block, Result)]:
+            yield Objection("pairing", f"messages.{early[0]}: results must come before any other content")
+        waiting = {block.id: index for index, block in turn if isinstance(block, Call)}
 
 
 _RULES: dict[str, Callable[[Request], Iterator[Objection]]] = {"anthropic": _pairing, "chat": _pairing}

@@ -1,17 +1,10 @@
 """Which conversation a request belongs to, and what it rewrites of that conversation's last request."""
 
-import re
 from dataclasses import dataclass
 
-from simdesk.core.conversation import Call, Message, Request, Text, shared_length, texts
+from simdesk.core.conversation import Call, Text, shared_length
 from simdesk.core.exchange import Rewrite
 from simdesk.provider.prefixes import Prefixes
-
-_SUMMARY_WANTED = re.compile(
-    r"\b(summari[sz]e|(write|provide|create|produce|generate|give)\b[^.\n]{0,60}\bsummary)\b"
-    r"[^.\n]{0,80}\b(conversation|history|transcript|session|context|so far)\b",
-    re.IGNORECASE,
-)
 
 
 @dataclass
@@ -26,20 +19,6 @@ class Threads:
     def __init__(self) -> None:
         self._threads: list[_Thread] = []
 
-    def is_aside(self, request: Request, acts: bool) -> bool:
-        """`acts` says whether the request offers a computer tool."""
-        if not acts and not request.tools:
-            driven = any(not thread.aside for thread in self._threads if thread.last.request.tools)
-            return driven or _wants_summary([Message("system", request.system), *request.messages])
-        # With its tools still attached, only a closing instruction makes a request a summariser's.
-        closing = [Message(message.role, message.blocks[-1:]) for message in request.news()[-1:]]
-        spoke = len(request.news()) < len(request.messages)
-        return (
-            spoke
-            and all(isinstance(block, Text) for message in closing for block in message.blocks)
-            and _wants_summary(closing)
-        )
-
     def join(self, prompt: Prefixes, number: int, aside: bool) -> tuple[int, Rewrite | None]:
         """The number of the request that began this one's conversation, and what this one rewrites."""
         kin = [thread for thread in self._threads if thread.aside == aside]
@@ -53,10 +32,6 @@ class Threads:
         thread.number, thread.last = number, prompt
         self._threads.sort(key=lambda thread: thread.number)
         return thread.first, rewrite
-
-
-def _wants_summary(messages: list[Message]) -> bool:
-    return any(_SUMMARY_WANTED.search(text) for text in texts(messages))
 
 
 def _likeness(old: Prefixes, new: Prefixes, aside: bool) -> int:
