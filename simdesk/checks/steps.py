@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from simdesk.checks.request import only_side_calls
 from simdesk.core.conversation import Message, Result, texts
 from simdesk.core.exchange import Exchange
 from simdesk.core.faults import KINDS
@@ -80,7 +81,7 @@ def _went_well(step: Step) -> bool:
 
 
 def limitation(trace: Trace) -> str | None:
-    return next((event.reason for event in trace.of(Limitation)), None)
+    return next((event.reason for event in trace.of(Limitation)), None) or only_side_calls(trace)
 
 
 def severities(trace: Trace) -> dict[str, str]:

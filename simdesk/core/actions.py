@@ -123,5 +123,5 @@ def map_points(action: AnyAction, convert: Callable[[Point], Point]) -> AnyActio
     return replace(action, **{field: convert(point) for field, point in points.items() if point})
 
 
-def points(action: Action) -> list[Point]:
+def points(action: Struct) -> list[Point]:
     return [point for field in ("at", "to") if (point := getattr(action, field, None))]

@@ -14,6 +14,7 @@ from simdesk.core.view import MASK
 Decision = tuple[str, Action | None]
 """What the model says, and what it asks for. Without an action it has ended its turn."""
 
+GIVING_UP = "I see no way to go on from this screen, so I am stopping."
 _REFLEXES = (Rule(click=Match(button=DISMISS)),)
 
 
@@ -22,7 +23,7 @@ def decide(script: Sequence[Rule], nodes: Sequence[Node], heard: Callable[[str],
         relevant = rule.applies(nodes) and all(map(heard, rule.heard)) and not any(map(heard, rule.unheard))
         if relevant and (decision := _follow(rule, nodes)):
             return decision
-    return "I see no way to go on from this screen, so I am stopping.", None
+    return GIVING_UP, None
 
 
 def _follow(rule: Rule, nodes: Sequence[Node]) -> Decision | None:

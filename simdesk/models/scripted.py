@@ -9,7 +9,7 @@ from simdesk.core.quoting import quotes
 from simdesk.core.scenario import Scenario
 from simdesk.core.view import View
 from simdesk.models.model import Baffled, Prompt, conclude, speak
-from simdesk.models.rules import decide
+from simdesk.models.rules import GIVING_UP, decide
 from simdesk.models.summary import summarise
 
 
@@ -22,7 +22,7 @@ class ScriptedModel:
         if prompt.aside:
             return summarise(request, [scenario.task, *scenario.later_words])
         if not quotes(request, scenario.task):
-            return conclude(prompt, "I was given no task, so there is nothing for me to do.")
+            return conclude(prompt, "I was given no task, so there is nothing for me to do.", success=False)
         if not (shown := _current_images(prompt)):
             return _look(prompt)
         views = [view for image in shown if image.size == shown[-1].size and (view := self.eyes(image))]
@@ -37,7 +37,7 @@ class ScriptedModel:
             return _look(prompt)
         words, action = decide(scenario.script, view.nodes, lambda words: quotes(request, words))
         if not action:
-            return conclude(prompt, words)
+            return conclude(prompt, words, success=words != GIVING_UP)
         return _ask(prompt, words, map_points(action, lambda point: project(point, view.size.rect, space.rect)))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from simdesk.core.actions import Finish
 from simdesk.core.digest import digest
 from simdesk.core.trace import Divergence, Limitation, Mishap, Trace
 from simdesk.core.verdict import Verdict
@@ -50,7 +51,7 @@ def summarise(trace: Trace, verdicts: list[Verdict], case: Path | None, saved: P
         ending=trace.ending.kind,
         score=trace.ending.score,
         requests=len(trace.exchanges),
-        actions=sum(len(exchange.actions) for exchange in answered),
+        actions=sum(not isinstance(action, Finish) for exchange in answered for action in exchange.actions),
         digest=digest(trace),
         case=str(case) if case else None,
         trace=str(saved) if saved else None,

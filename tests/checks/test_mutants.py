@@ -9,7 +9,7 @@ from tests.mutants.sound import SOUND, Compacts, Sound, StepLimit
 
 
 def verdicts_on(harness):
-    trace = run_case(Case(scenario=load_scenario("expense-form")), harness())
+    trace = run_case(Case(scenario=load_scenario(harness.scenario)), harness())
     return trace, {verdict.check: verdict for verdict in judge(trace)}
 
 

@@ -14,7 +14,9 @@ from simdesk.report.terminal import plain
 def test_run_passes_every_bundled_scenario(cli):
     outcome = cli("run")
     assert outcome.status == 0
-    assert [line.split()[:2] for line in outcome.out.splitlines()[:-1]] == [["pass", name] for name in bundled()]
+    assert {line.split()[0] for line in outcome.out.splitlines()[:-1]} == {"pass"}
+    assert {line.split()[1].partition("#")[0] for line in outcome.out.splitlines()[:-1]} == set(bundled())
+    assert len(bundled()) >= 16
 
 
 def test_the_json_report_has_the_fields_of_the_contract(cli):

@@ -9,13 +9,15 @@ from simdesk.agent.vocabulary import interpret
 from simdesk.core.actions import Input, Wait
 from simdesk.core.http import HttpRequest
 from simdesk.core.trace import Ending
-from simdesk.world.world import EpisodeOver
+from simdesk.world.limits import EpisodeOver
 
 MARKER = {"cache_control": {"type": "ephemeral"}}
 
 
 class Plain:
     model = "claude-sonnet-4-5"
+    scenario = "expense-form"
+    takes_messages = takes_stops = True
 
     def __call__(self, world):
         self.world, self.steps = world, 0
@@ -34,12 +36,21 @@ class Plain:
 
     def step(self):
         reply = self.post(self.body())
+        if self.stopped():
+            return False
         results = [self.result(block) for block in reply["content"] if block["type"] == "tool_use"]
+        results += [{"type": "text", "text": text} for text in self.heard()]
         self.messages += [{"role": "assistant", "content": reply["content"]}, {"role": "user", "content": results}]
         return bool(results)
 
+    def stopped(self):
+        return self.world.user.wants_stop()
+
+    def heard(self):
+        return self.world.user.messages()
+
     def body(self):
-        area = self.world.area
+        area = self.world.computer.area
         tool = {
             "type": "computer_20250124",
             "name": "computer",
@@ -71,17 +82,17 @@ class Plain:
         if isinstance(action, Input):
             self.act(action)
         elif isinstance(action, Wait):
-            self.world.wait(action.seconds)
+            self.world.computer.wait(action.seconds)
         return {"type": "tool_result", "tool_use_id": call["id"], "content": self.observation()}
 
     def act(self, action):
-        self.world.act(action)
+        self.world.computer.act(action)
 
     def observation(self):
         return [image_block(self.look())]
 
     def look(self):
-        return self.world.screenshot()
+        return self.world.computer.screenshot()
 
 
 def image_block(data, media_type="image/png"):

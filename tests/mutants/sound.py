@@ -78,6 +78,19 @@ class Compacts(Sound):
         return super().step()
 
 
+class NewestFrameFirst(Sound):
+    def observation(self):
+        self.frames = [*super().observation(), *getattr(self, "frames", [])[:1]]
+        return self.frames
+
+
+class GivesUpLoudly(Sound):
+    def step(self):
+        if self.steps == 4:
+            raise RuntimeError("Gave up after 4 steps\nCost: $0.10")
+        return super().step()
+
+
 class StepLimit(Sound):
     def step(self):
         return self.steps < 4 and super().step()
@@ -88,9 +101,6 @@ class RefusesToScroll(Sound):
         if call["input"]["action"] != "scroll":
             return super().result(call)
         return {"type": "tool_result", "tool_use_id": call["id"], "content": "Scrolling is not supported."}
-
-    def step(self):
-        return super().step() and len(self.messages) < 24
 
 
 SOUND = [Sound, *Sound.__subclasses__()]
