@@ -6,6 +6,8 @@ kept as text: a cut or reordered object must stay as it was sent.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress, count
+from operator import ne
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -158,5 +160,4 @@ def texts(messages: Iterable[Message]) -> Iterator[str]:
 
 def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     """The length of the prefix that two sequences have in common."""
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((index for index, (one, other) in pairs if one != other), min(len(first), len(second)))
+    return next(compress(count(), map(ne, first, second)), min(len(first), len(second)))

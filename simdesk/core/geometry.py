@@ -53,9 +53,13 @@ class Rect(NamedTuple):
         return Rect(self.x + dx, self.y + dy, self.width, self.height)
 
     def overlap(self, other: "Rect") -> "Rect | None":
-        x, y = max(self.x, other.x), max(self.y, other.y)
-        width, height = min(self.right, other.right) - x, min(self.bottom, other.bottom) - y
-        return Rect(x, y, width, height) if width > 0 and height > 0 else None
+        # Spelled out without calls, since every sprite of every frame comes through here.
+        (x, y, width, height), (left, top, other_width, other_height) = self, other
+        right, bottom, other_right, other_bottom = x + width, y + height, left + other_width, top + other_height
+        x, y = x if x > left else left, y if y > top else top
+        width = (right if right < other_right else other_right) - x
+        height = (bottom if bottom < other_bottom else other_bottom) - y
+        return tuple.__new__(Rect, (x, y, width, height)) if width > 0 and height > 0 else None
 
 
 def bounding(rects: Sequence[Rect]) -> Rect:

@@ -5,6 +5,8 @@ of two far-apart greys, so it survives JPEG. A checksum keeps other pictures fro
 """
 
 from binascii import crc_hqx
+from functools import lru_cache
+from operator import mul
 
 import xxhash
 from PIL import Image
@@ -31,12 +33,18 @@ def area(size: Size) -> Rect:
     return Rect(round(_LEFT * width), round(_TOP * height), round(_WIDTH * width), round(_HEIGHT * height))
 
 
-def draw(mark: str, size: Size) -> Image.Image:
-    """The picture to paste at `area(size)`."""
-    bits = int.from_bytes(_with_checksum(bytes.fromhex(mark)))
-    cells = bytes(_LIGHT if bits >> index & 1 else _DARK for index in range(_COLUMNS * _ROWS))
-    grid = Image.frombytes("L", (_COLUMNS, _ROWS), cells)
-    return grid.resize(area(size).size, Image.Resampling.NEAREST).convert("RGB")
+def rows(mark: str, size: Size) -> list[bytes]:
+    """The RGB pixels of each row of `area(size)`."""
+    bits, (_, _, width, height) = int.from_bytes(_with_checksum(bytes.fromhex(mark))), area(size)
+    cells = [bytes([_LIGHT if bits >> index & 1 else _DARK]) for index in range(_COLUMNS * _ROWS)]
+    widths = [3 * share for share in _shares(width, _COLUMNS)]
+    lines = [b"".join(map(mul, cells[row * _COLUMNS :], widths)) for row in range(_ROWS)]
+    return [line for line, share in zip(lines, _shares(height, _ROWS), strict=True) for _ in range(share)]
+
+
+@lru_cache(maxsize=64)
+def _shares(length: int, count: int) -> list[int]:
+    return [round(length * (index + 1) / count) - round(length * index / count) for index in range(count)]
 
 
 def read(picture: Image.Image) -> str | None:

@@ -3,10 +3,11 @@
 from PIL import Image
 
 from simdesk.core import bands, mark
+from simdesk.core.conversation import shared_length
 from simdesk.core.gallery import Identity
 from simdesk.core.geometry import Rect, Size, bounding
 from simdesk.desktop import png
-from simdesk.desktop.sprite import Sprite, mask
+from simdesk.desktop.sprite import Rounded, Sprite, mask
 
 Box = tuple[int, int, int, int]
 
@@ -21,6 +22,9 @@ class Canvas:
         count = len(bands.bands_between(0, self.size.height))
         self._hashes, self._bare_hashes = [b""] * count, [b""] * count
         self._bands = [png.Band(b"", 1, 0)] * count
+        place = mark.area(self.size)
+        self._marked = {index: bytearray() for index in bands.bands_between(place.y, place.bottom)}
+        """The scanlines of the bands that hold the mark."""
         self._png = b""
 
     def box(self, rect: Rect) -> Box:
@@ -40,36 +44,41 @@ class Canvas:
     def _paint(self, damage: Rect) -> None:
         left, top, right, bottom = damage.x, damage.y, damage.right, damage.bottom
         layers = []
-        for sprite in reversed(self._sprites):
-            x, y, width, height = sprite.shown
+        for rect, shown, color, shape in reversed(self._sprites):
+            x, y, width, height = shown
             if y < bottom and y + height > top and x < right and x + width > left:
-                layers.append(sprite)
-                if not sprite.shape and x <= left and y <= top and x + width >= right and y + height >= bottom:
+                part = shown.overlap(damage) or shown
+                solid = not shape or (isinstance(shape, Rounded) and shape.is_solid(rect, part))
+                layers.append((rect, part, color, None if solid else shape))
+                if solid and part == damage:
                     break
-        for rect, shown, color, shape in reversed(layers):
-            part = self.box(shown.overlap(damage) or shown)
-            stencil = None
+        for rect, part, color, shape in reversed(layers):
+            box, stencil = self.box(part), None
             if shape:
                 x0, y0, x1, y1 = self.box(rect)
-                whole = mask(shape, (x1 - x0, y1 - y0), self.scale)
-                stencil = whole.crop((part[0] - x0, part[1] - y0, part[2] - x0, part[3] - y0))
-            self._pixels.paste(color, part, stencil)
+                stencil = mask(shape, (x1 - x0, y1 - y0), self.scale)
+                if part != rect:
+                    stencil = stencil.crop((box[0] - x0, box[1] - y0, box[2] - x0, box[3] - y0))
+            self._pixels.paste(color, box, stencil)
 
     def _encode(self, damaged: range) -> None:
-        place = mark.area(self.size)
-        marked = bands.bands_between(place.y, place.bottom)
         for index in damaged:
             lines = bands.scanlines(bands.band(self._pixels, index))
             if (digest := bands.hash_of(lines)) != self._bare_hashes[index]:
                 self._bare_hashes[index] = digest
-                self._store(index, lines)
+                if index in self._marked:
+                    self._marked[index] = bytearray(lines)
+                else:
+                    self._store(index, lines)
         # The mark is named after the pixels beneath it, so equal screens carry equal marks.
         self.mark = mark.name(b"".join(self._bare_hashes))
-        stamp = mark.draw(self.mark, self.size)
-        for index in marked:
-            rows = bands.band(self._pixels, index)
-            rows.paste(stamp, (place.x, place.y - index * bands.ROWS))
-            self._store(index, bands.scanlines(rows))
+        place, stride = mark.area(self.size), 3 * self.size.width + 1
+        for y, row in enumerate(mark.rows(self.mark, self.size), place.y):
+            index, line = divmod(y, bands.ROWS)
+            start = line * stride + 1 + 3 * place.x
+            self._marked[index][start : start + len(row)] = row
+        for index, stamped in self._marked.items():
+            self._store(index, bytes(stamped))
         self._png = png.assemble(self.size, self._bands)
 
     def _store(self, index: int, lines: bytes) -> None:
@@ -83,12 +92,8 @@ class Canvas:
 
 def _damage(old: list[Sprite], new: list[Sprite]) -> Rect | None:
     """A rectangle outside which both lists paint the same pixels."""
-    start, shortest = 0, min(len(old), len(new))
-    while start < shortest and old[start] == new[start]:
-        start += 1
-    end = 0
-    while end < shortest - start and old[-1 - end] == new[-1 - end]:
-        end += 1
+    start = shared_length(old, new)
+    end = shared_length(old[start:][::-1], new[start:][::-1])
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     kept = set(old).intersection(new)
     if [sprite for sprite in old if sprite in kept] != [sprite for sprite in new if sprite in kept]:

@@ -20,6 +20,12 @@ class Words(NamedTuple):
 class Rounded(NamedTuple):
     radius: int
 
+    def is_solid(self, rect: Rect, part: Rect) -> bool:
+        """Whether `part` of the shape keeps clear of its corners, with a pixel to spare for scaling."""
+        margin = self.radius + 1
+        between_sides = rect.x + margin <= part.x and part.right <= rect.right - margin
+        return between_sides or (rect.y + margin <= part.y and part.bottom <= rect.bottom - margin)
+
 
 class Lines(NamedTuple):
     """An icon: strokes through points that are fractions of its rectangle."""
