@@ -22,6 +22,8 @@ class _Block(Struct, frozen=True, tag=str.lower, omit_defaults=True, cache_hash=
 
 class Text(_Block, frozen=True):
     text: str
+    extra: str = ""
+    """A JSON object of the fields that only the block's own API understands."""
 
 
 class Image(_Block, frozen=True):
@@ -34,13 +36,14 @@ class Image(_Block, frozen=True):
     real_type: str = ""
     """What the bytes are. Empty if they are missing or are no image."""
     length: int = 0
+    unshrinkable: bool = False
+    """The sender wants an error if it is too large for the model."""
 
 
 class Thinking(_Block, frozen=True):
     text: str
     signature: str = ""
     extra: str = ""
-    """A JSON object of the fields that only the block's own API understands."""
 
 
 class Call(_Block, frozen=True):
@@ -107,6 +110,10 @@ class Request(Struct, frozen=True, omit_defaults=True):
     stream: bool = False
     options: dict[str, Any] = {}
     """The body's other fields, as sent."""
+    headers: dict[str, str] = {}
+    """Those that change what the vendor accepts. Never a key."""
+    size: int = 0
+    """Of the body, in bytes."""
 
     def entries(self) -> list[Entry]:
         """Every block, in the order in which a vendor reads and caches them."""
@@ -125,7 +132,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
         return self.messages[start:]
 
 
-Stop = Literal["end", "call", "length", "refusal"]
+Stop = Literal["end", "call", "length", "refusal", "compaction"]
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):

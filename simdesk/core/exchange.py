@@ -1,5 +1,7 @@
 """One request and its answer, with everything that the provider worked out about them."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from simdesk.core.actions import Action
@@ -15,6 +17,9 @@ class Objection(Struct, frozen=True, omit_defaults=True):
     message: str
     """Names the place in the request, and the cause."""
     status: int = 400
+    code: str = ""
+    """The vendor's own word for it, if it has one."""
+    param: str = ""
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -25,6 +30,8 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     written: int = 0
     output: int = 0
     dollars: float = 0.0
+    written_long: int = 0
+    """The part of `written` that is kept for longer than usual, at a higher price."""
 
     @property
     def prompt(self) -> int:
@@ -46,6 +53,15 @@ class Rewrite(Struct, frozen=True, omit_defaults=True):
     """What those tokens cost over reading them from the cache."""
 
 
+class Edit(Struct, frozen=True, omit_defaults=True):
+    """A change that the vendor made to a request before the model saw it."""
+
+    kind: Literal["tool_uses", "thinking", "compaction", "unbound_thinking", "truncation"]
+    count: int = 0
+    tokens: int = 0
+    path: str = ""
+
+
 class Asked(Struct, frozen=True):
     """What one call asks of the computer, in the model's own coordinates."""
 
@@ -60,6 +76,10 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     request: Request
     reply: Reply | None = None
     rejection: Objection | None = None
+    injected: Objection | None = None
+    """The error that a fault put in place of an answer."""
+    lost: Reply | None = None
+    """The reply, if a fault kept it from arriving whole."""
     doubts: tuple[Objection, ...] = ()
     """Broken rules that are known only by hearsay, and so were not enforced."""
     conversation: int = 0
@@ -73,6 +93,11 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     asked: tuple[Asked, ...] = ()
     usage: Usage = Usage()
     """simdesk's estimate."""
+    vendor: str = ""
+    """Whose cache and usage fields apply, which on Chat Completions the model's name decides."""
+    best_effort: bool = False
+    """That cache promises nothing, so its hits are an upper bound."""
+    edits: tuple[Edit, ...] = ()
     reported: Usage | None = None
     """What the real vendor said, in a log."""
     rewrite: Rewrite | None = None

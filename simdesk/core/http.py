@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -24,3 +25,5 @@ class HttpResponse:
     body: bytes
     content_type: str = "application/json"
     headers: Mapping[str, str] = field(default_factory=dict)
+    breakage: Literal["cut", "dropped", "timeout"] | None = None
+    """The connection fails: after `body`, which is only a part, or before anything is sent."""

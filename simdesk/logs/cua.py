@@ -121,7 +121,7 @@ class _Reader:
         size = shrunk(size) if self.shrinking else size
         request = map_images(request, lambda image: image if image.length else Image("omitted", size))
         self.requests += 1
-        self.trace.events.append(self.annotator.admit(Exchange(self.time, self.requests, request), enforce=False))
+        self.trace.events.append(self.annotator.admit(Exchange(self.time, self.requests, request)))
 
     def _reply(self, document: Field) -> None:
         if not self.trace.events or not isinstance(asking := self.trace.events[-1], Exchange) or asking.reply:

@@ -1,49 +1,134 @@
-"""The vendors' HTTP endpoints: bytes in, an exchange and bytes out."""
+"""A vendor's endpoint: it reads a request, refuses it or has a model answer it, and writes the response."""
+
+from collections.abc import Callable
 
 import msgspec
+from msgspec.structs import replace
 
-from simdesk.core.conversation import Reply, Request
-from simdesk.core.exchange import Exchange, Objection
+from simdesk.core.conversation import Message, Reply, Request, texts
+from simdesk.core.exchange import Edit, Exchange, Objection
 from simdesk.core.gallery import Gallery
 from simdesk.core.http import HttpRequest, HttpResponse
 from simdesk.models.model import Prompt
+from simdesk.provider import edits, rules
 from simdesk.provider.annotator import Annotator
-from simdesk.wire.apis import APIS
-from simdesk.wire.apis.api import Api
-from simdesk.wire.dialects import dialect_of
+from simdesk.provider.rules.limits import overflow
+from simdesk.provider.rules.rule import Hearsay
+from simdesk.provider.signatures import Notary
+from simdesk.provider.store import Store
+from simdesk.provider.tokens import text_tokens
+from simdesk.wire.apis import APIS, responses
+from simdesk.wire.apis.api import Api, compaction
 from simdesk.wire.fields import Malformed, parse
 
 _KEY_HEADERS = ("x-api-key", "x-goog-api-key", "api-key", "authorization")
+_TELLING_HEADERS = ("anthropic-version", "anthropic-beta")
+
+Answerer = Callable[[Prompt], Reply]
 
 
 class Endpoint:
-    def __init__(self, gallery: Gallery) -> None:
-        self.gallery, self.annotator = gallery, Annotator()
-        self.count = 0
+    def __init__(self, gallery: Gallery, annotator: Annotator | None = None) -> None:
+        self.gallery, self.annotator = gallery, annotator or Annotator()
+        self._notary, self._store = Notary(), Store()
+        self._messages: dict[Message, Message] = {}
 
-    def receive(self, api: Api, call: HttpRequest, now: float) -> Exchange:
-        self.count += 1
+    def receive(self, api: Api, call: HttpRequest, number: int, now: float) -> Exchange:
+        """Read and judge a request. This changes nothing that a later one could notice."""
+        exchange = Exchange(now, number, Request(api.NAME, ""))
         try:
-            request = api.read_request(parse(call.body), self.gallery)
+            exchange = replace(exchange, request=self._read(api, call))
+            whole = self._store.expand(exchange.request) if api is responses else exchange.request
+            if isinstance(whole, Objection):
+                return replace(exchange, rejection=whole)
+            return self._judged(replace(exchange, request=whole))
         except Malformed as error:
-            return Exchange(now, self.count, Request(api.NAME, ""), rejection=Objection("shape", str(error)))
-        key = next((call.headers[name] for name in _KEY_HEADERS if name in call.headers), "")
-        return self.annotator.admit(Exchange(now, self.count, request), key.removeprefix("Bearer "))
+            return replace(exchange, rejection=Objection("shape", str(error)))
 
-    def complete(self, exchange: Exchange, reply: Reply) -> Exchange:
+    def answer(self, exchange: Exchange, call: HttpRequest, model: Answerer) -> Exchange:
+        """Have `model` answer a request that was not rejected."""
+        request, profile = exchange.request, self.annotator.catalog[exchange.request.model]
+        seen = self.as_edited(exchange)
+        compacts, pauses = edits.compaction_due(seen, profile)
+        summary = []
+        if compacts:
+            words = " ".join(
+                texts([Message("assistant", model(Prompt(seen, exchange.number, None, None, True)).blocks)])
+            )
+            summary = [compaction(words, **({"signature": "simdesk"} if "compaction" in request.options else {}))]
+            edit = Edit("compaction", text_tokens(words), edits.prompt_tokens(seen, profile))
+            exchange = replace(exchange, edits=(*exchange.edits, edit))
+            seen = replace(seen, messages=(Message("user", tuple(summary)),), markers=())
+        key = next((call.headers[name] for name in _KEY_HEADERS if name in call.headers), "").removeprefix("Bearer ")
+        exchange = self.annotator.admit(exchange, key, seen)
+        if compacts and pauses:
+            reply = Reply((), "compaction")
+        elif request.options.get("max_tokens") == 0:
+            reply = Reply((), "length")
+        else:
+            reply = model(
+                Prompt(seen, exchange.number, self.annotator.dialect(request), exchange.space, exchange.aside)
+            )
+        reply = self._notary.sign(Reply((*summary, *reply.blocks), reply.stop), request, profile, exchange.number)
+        if request.api == responses.NAME:
+            self._store.keep(responses.response_id(exchange.number), request, reply)
         return self.annotator.complete(exchange, reply)
 
+    def as_edited(self, exchange: Exchange) -> Request:
+        unbound = tuple(edit for edit in exchange.edits if edit.kind == "unbound_thinking")
+        return edits.edited(exchange.request, self.annotator.catalog[exchange.request.model], unbound)[0]
 
-def prompt_of(exchange: Exchange) -> Prompt:
-    return Prompt(exchange.request, exchange.number, dialect_of(exchange.request), exchange.space, exchange.aside)
+    def count_tokens(self, exchange: Exchange) -> HttpResponse:
+        if exchange.rejection and exchange.rejection.rule != "overflow":
+            return respond(exchange)
+        request, profile = exchange.request, self.annotator.catalog[exchange.request.model]
+        body: dict[str, object] = {"input_tokens": edits.prompt_tokens(self.as_edited(exchange), profile)}
+        if "context_management" in request.options:
+            body["context_management"] = {"original_input_tokens": edits.prompt_tokens(request, profile)}
+        return HttpResponse(200, msgspec.json.encode(body))
+
+    def _read(self, api: Api, call: HttpRequest) -> Request:
+        body = parse(call.body)
+        in_path = match.groupdict() if (match := api.PATH.search(call.path)) else {}
+        body.value = body.without(*in_path) | {key: value for key, value in in_path.items() if value}
+        request = api.read_request(body, self.gallery)
+        return replace(
+            request,
+            # Requests repeat their history, which a trace should hold only once.
+            messages=tuple(self._messages.setdefault(message, message) for message in request.messages),
+            headers={name: call.headers[name] for name in _TELLING_HEADERS if name in call.headers},
+            size=len(call.body),
+        )
+
+    def _judged(self, exchange: Exchange) -> Exchange:
+        request, profile = exchange.request, self.annotator.catalog[exchange.request.model]
+        doubts = []
+        for finding in rules.findings(request, profile):
+            if not isinstance(finding, Hearsay):
+                return replace(exchange, rejection=finding)
+            doubts.append(Objection(*finding))
+        if isinstance(unbound := self._notary.verify(request, profile), Objection):
+            return replace(exchange, rejection=unbound)
+        seen, made = edits.edited(request, profile, unbound)
+        edits.compaction_due(seen, profile)
+        if (tokens := edits.prompt_tokens(seen, profile)) > profile.context_window:
+            return replace(exchange, rejection=overflow(request.api, tokens, profile.context_window))
+        return replace(exchange, doubts=tuple(doubts[:1]), edits=made)
 
 
 def respond(exchange: Exchange) -> HttpResponse:
-    api = APIS[exchange.request.api]
-    if exchange.rejection:
-        return HttpResponse(exchange.rejection.status, msgspec.json.encode(api.write_error(exchange.rejection)))
-    assert exchange.reply
-    body = api.write_reply(exchange.reply, exchange)
+    api, headers = APIS[exchange.request.api], {"request-id": f"req_{exchange.number:06d}"}
+    if objection := exchange.rejection or exchange.injected:
+        return HttpResponse(objection.status, msgspec.json.encode(api.write_error(objection)), headers=headers)
     if exchange.request.stream:
-        return HttpResponse(200, b"".join(api.write_stream(body, exchange.request)), "text/event-stream")
-    return HttpResponse(200, msgspec.json.encode(body))
+        return HttpResponse(200, b"".join(events(exchange)), "text/event-stream", headers)
+    return HttpResponse(200, msgspec.json.encode(api.write_reply(_reply(exchange), exchange)), headers=headers)
+
+
+def events(exchange: Exchange) -> list[bytes]:
+    api = APIS[exchange.request.api]
+    return list(api.write_stream(api.write_reply(_reply(exchange), exchange), exchange))
+
+
+def _reply(exchange: Exchange) -> Reply:
+    return exchange.reply or exchange.lost or Reply(())

@@ -16,5 +16,8 @@ _CHOICES: dict[str, Choice] = {
 
 
 def tool_choice(request: Request) -> Choice:
+    match request.options:
+        case {"toolConfig": {"functionCallingConfig": {"mode": mode}}}:
+            return _CHOICES.get(str(mode).lower(), "free")
     given = request.options.get("tool_choice")
     return _CHOICES.get(str(given.get("type") if isinstance(given, dict) else given), "free")

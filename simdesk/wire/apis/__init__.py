@@ -1,9 +1,9 @@
 """One module for each vendor's format."""
 
-from simdesk.wire.apis import anthropic, chat
+from simdesk.wire.apis import anthropic, chat, gemini, responses
 from simdesk.wire.apis.api import Api
 
-_MODULES: list[Api] = [anthropic, chat]
+_MODULES: list[Api] = [anthropic, chat, responses, gemini]
 APIS = {api.NAME: api for api in _MODULES}
 
 

@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
 
 from simdesk.core.conversation import (
     Block,
@@ -20,17 +23,29 @@ from simdesk.core.conversation import (
 )
 from simdesk.core.exchange import Exchange, Objection, Usage
 from simdesk.core.gallery import Gallery
-from simdesk.wire.apis.api import event, inline_image, linked_image, pieces, stop_named
+from simdesk.wire.apis.api import compaction, event, inline_image, is_compaction, linked_image, pieces, stop_named
 from simdesk.wire.fields import Field, Json, dump, load_object
 
 NAME = "anthropic"
-PATH = re.compile(r"/messages$")
+PATH = re.compile(r"/messages(/(?P<count_only>count_tokens))?$")
 
 _LIFETIMES = {"5m": 300, "1h": 3600}
-_STOP_REASONS: dict[Stop, str] = {"end": "end_turn", "call": "tool_use", "length": "max_tokens", "refusal": "refusal"}
+_STOP_REASONS: dict[Stop, str] = {
+    "end": "end_turn",
+    "call": "tool_use",
+    "length": "max_tokens",
+    "refusal": "refusal",
+    "compaction": "compaction",
+}
+_EDIT_NAMES: dict[Any, tuple[str, str]] = {
+    "thinking": ("clear_thinking_20251015", "cleared_thinking_turns"),
+    "tool_uses": ("clear_tool_uses_20250919", "cleared_tool_uses"),
+}
 _ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
     404: "not_found_error",
     413: "request_too_large",
     429: "rate_limit_error",
@@ -41,6 +56,8 @@ _ERROR_TYPES = {
 
 
 def read_request(body: Field, gallery: Gallery) -> Request:
+    if not body["count_only"]:
+        body["max_tokens"].expect(int)
     parts = [list(body["tools"]), _parts(body["system"])]
     roles = []
     for message in body["messages"]:
@@ -51,8 +68,12 @@ def read_request(body: Field, gallery: Gallery) -> Request:
     tools, system, *contents = parts
     every = [part for group in parts for part in group]
     markers = list(_markers(every))
-    if body["cache_control"] and every:
-        markers.append(Marker(len(every) - 1, lifetime(body["cache_control"])))
+    markable = [position for position, part in enumerate(every) if _takes_marker(part)]
+    if body["cache_control"] and markable:
+        automatic = Marker(markable[-1], lifetime(body["cache_control"]))
+        if any(marker.position == automatic.position and marker != automatic for marker in markers):
+            raise body["cache_control"].error("its ttl differs from that of the last block's own cache_control")
+        markers += [automatic] * (automatic not in markers)
     return Request(
         NAME,
         body["model"].text(),
@@ -79,7 +100,13 @@ def _markers(parts: list[Field]) -> Iterator[Marker]:
         inner = _parts(part["content"]) if part.value.get("type") == "tool_result" else []
         for holder in (*inner, part):
             if holder.value.get("cache_control") is not None:
+                if not _takes_marker(holder):
+                    raise holder["cache_control"].error("cannot be set on a thinking block or on empty text")
                 yield Marker(position, lifetime(holder["cache_control"]))
+
+
+def _takes_marker(part: Field) -> bool:
+    return part["type"].value not in ("thinking", "redacted_thinking") and part["text"].value != ""
 
 
 def lifetime(cache_control: Field) -> int:
@@ -107,17 +134,24 @@ def _block(part: Field, gallery: Gallery) -> Block:
             return Result(part["tool_use_id"].text(), content, is_error, part.extra("toolset_name"))
         case "thinking":
             return Thinking(part["thinking"].text(), part["signature"].text())
+        case "compaction" if part["content"]:
+            return compaction(part["content"].text(), **part.without("type", "content", "cache_control"))
     return _leaf(part, gallery)
 
 
 def _leaf(part: Field, gallery: Gallery) -> Text | Image | Opaque:
     match kind := part["type"].text():
         case "text":
-            return Text(part["text"].text())
+            return Text(part["text"].text(), part.extra("citations") if part["citations"].value else "")
         case "image":
             source = part["source"]
             if source["type"].choice(("base64", "url", "file")) == "base64":
-                return inline_image(source["data"], source["media_type"].text(), gallery)
+                image = inline_image(source["data"], source["media_type"].text(), gallery)
+                return (
+                    replace(image, unshrinkable=True)
+                    if part["transformations"]["oversized_image"].value == "error"
+                    else image
+                )
             return linked_image(dump(source.value))
     return Opaque(kind, dump(part.without("cache_control")))
 
@@ -133,63 +167,97 @@ def read_usage(body: Field) -> Usage:
 
 
 def write_reply(reply: Reply, exchange: Exchange) -> Json:
-    usage = exchange.usage
-    return {
+    request, usage = exchange.request, _write_usage(exchange.usage)
+    body: Json = {
         "id": f"msg_{exchange.number:06d}",
         "type": "message",
         "role": "assistant",
-        "model": exchange.request.model,
+        "model": request.model,
         "content": [part for block in reply.blocks if (part := _write_block(block))],
         "stop_reason": _STOP_REASONS[reply.stop],
         "stop_sequence": None,
-        "usage": {
-            "input_tokens": usage.uncached,
-            "cache_read_input_tokens": usage.read,
-            "cache_creation_input_tokens": usage.written,
-            "output_tokens": usage.output,
-            "service_tier": "standard",
+        "usage": usage | {"service_tier": "standard"},
+    }
+    edits = {edit.kind: edit for edit in exchange.edits}
+    if compacted := edits.get("compaction"):
+        own = _write_usage(Usage(compacted.tokens, output=compacted.count)) | {"type": "compaction"}
+        body["usage"]["iterations"] = [own, *[usage | {"type": "message"}] * (reply.stop != "compaction")]
+    if "context_management" in request.options:
+        applied = [(edits[kind], *names) for kind, names in _EDIT_NAMES.items() if kind in edits]
+        body["context_management"] = {
+            "applied_edits": [
+                {"type": name, counter: edit.count, "cleared_input_tokens": edit.tokens}
+                for edit, name, counter in applied
+            ]
+        }
+    if dropped := [edit.path for edit in exchange.edits if edit.kind == "unbound_thinking"]:
+        reason = {"type": "thinking_dropped", "reason": "prefix_binding_mismatch"}
+        body["input_transformations"] = [reason | {"path": path} for path in dropped]
+    return body
+
+
+def _write_usage(usage: Usage) -> Json:
+    return {
+        "input_tokens": usage.uncached,
+        "cache_read_input_tokens": usage.read,
+        "cache_creation_input_tokens": usage.written,
+        "cache_creation": {
+            "ephemeral_5m_input_tokens": usage.written - usage.written_long,
+            "ephemeral_1h_input_tokens": usage.written_long,
         },
+        "output_tokens": usage.output,
     }
 
 
 def _write_block(block: Block) -> Json | None:
     match block:
+        case Text(text, extra) if is_compaction(block):
+            return {"content": text, "encrypted_content": None} | load_object(extra)
         case Text(text):
             return {"type": "text", "text": text}
         case Thinking(text, signature):
             return {"type": "thinking", "thinking": text, "signature": signature}
         case Call(call_id, name, arguments, extra):
-            return {"type": "tool_use", "id": call_id, "name": name, "input": load_object(arguments)} | load_object(
-                extra
-            )
+            # Of arguments that the token limit cut short, the members that were complete arrive.
+            given = load_object(arguments) or load_object(arguments.rstrip(",") + "}")
+            toolset = {key: value for key, value in load_object(extra).items() if key == "toolset_name"}
+            return {"type": "tool_use", "id": call_id, "name": name, "input": given, **toolset}
         case Opaque(json=json):
             return load_object(json)
     return None
 
 
-def write_stream(body: Json, request: Request) -> Iterator[bytes]:
+def write_stream(body: Json, exchange: Exchange) -> Iterator[bytes]:
     def send(kind: str, **data: object) -> bytes:
         return event({"type": kind, **data}, kind)
 
+    reply = exchange.reply or exchange.lost
+    arguments = {block.id: block.arguments for block in reply.blocks if isinstance(block, Call)} if reply else {}
+    closing = {key: body[key] for key in ("context_management", "input_transformations") if key in body}
+    usage = {key: value for key, value in body["usage"].items() if key not in ("cache_creation", "service_tier")}
     opening = {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 1}}
     yield send("message_start", message=body | opening)
     yield send("ping")
     for index, block in enumerate(body["content"]):
-        blank, deltas = _deltas(block)
+        blank, deltas = _deltas(block, arguments)
         yield send("content_block_start", index=index, content_block=block | blank)
         yield from (send("content_block_delta", index=index, delta=delta) for delta in deltas)
         yield send("content_block_stop", index=index)
-    yield send("message_delta", delta={"stop_reason": body["stop_reason"], "stop_sequence": None}, usage=body["usage"])
+    ending = {"stop_reason": body["stop_reason"], "stop_sequence": None}
+    yield send("message_delta", delta=ending, usage=usage, **closing)
     yield send("message_stop")
 
 
-def _deltas(block: Json) -> tuple[Json, list[Json]]:
+def _deltas(block: Json, arguments: dict[str, str]) -> tuple[Json, list[Json]]:
     """The fields that are blank when a block starts, and the deltas that fill them."""
     match block["type"]:
         case "text":
             return {"text": ""}, [{"type": "text_delta", "text": piece} for piece in pieces(block["text"])]
+        case "compaction":
+            whole = {key: block.get(key) for key in ("content", "encrypted_content")}
+            return {"content": None}, [{"type": "compaction_delta", **whole}]
         case "tool_use":
-            fragments = ["", *pieces(dump(block["input"]))]
+            fragments = ["", *pieces(arguments.get(block["id"]) or dump(block["input"]))]
             return {"input": {}}, [{"type": "input_json_delta", "partial_json": piece} for piece in fragments]
         case "thinking":
             thoughts = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(block["thinking"])]
@@ -199,5 +267,11 @@ def _deltas(block: Json) -> tuple[Json, list[Json]]:
 
 
 def write_error(objection: Objection) -> Json:
-    kind = _ERROR_TYPES.get(objection.status, "api_error")
-    return {"type": "error", "error": {"type": kind, "message": objection.message}, "request_id": "req_simdesk"}
+    error: Json = {"type": _ERROR_TYPES.get(objection.status, "api_error"), "message": objection.message}
+    if objection.code == "image_dimensions_too_large":
+        error["details"] = {"error_code": objection.code}
+    return {"type": "error", "error": error, "request_id": "req_simdesk"}
+
+
+def write_stream_error(objection: Objection) -> bytes:
+    return event(write_error(objection), "error")

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import xxhash
 
-from simdesk.core.conversation import Image, Reply, Request, Stop
+from simdesk.core.conversation import Block, Image, Reply, Request, Stop, Text
 from simdesk.core.exchange import Exchange, Objection, Usage
 from simdesk.core.gallery import Gallery
 from simdesk.core.geometry import Size
@@ -19,6 +19,7 @@ _DATA_URL = re.compile(r"data:([^;,]*);base64,")
 class Api(Protocol):
     NAME: str
     PATH: re.Pattern[str]
+    """Its named groups count as fields of the body."""
 
     def read_request(self, body: Field, gallery: Gallery) -> Request: ...
 
@@ -28,10 +29,12 @@ class Api(Protocol):
 
     def write_reply(self, reply: Reply, exchange: Exchange) -> Json: ...
 
-    def write_stream(self, body: Json, request: Request) -> Iterator[bytes]:
+    def write_stream(self, body: Json, exchange: Exchange) -> Iterator[bytes]:
         """The events that add up to the plain `body`."""
 
     def write_error(self, objection: Objection) -> Json: ...
+
+    def write_stream_error(self, objection: Objection) -> bytes: ...
 
 
 def event(data: Json, name: str = "") -> bytes:
@@ -41,6 +44,15 @@ def event(data: Json, name: str = "") -> bytes:
 def pieces(text: str) -> list[str]:
     """Short enough that a harness has to join every call's arguments from several."""
     return [text[start : start + _PIECE_LENGTH] for start in range(0, len(text), _PIECE_LENGTH)]
+
+
+def compaction(summary: str, **fields: object) -> Text:
+    """A summary that stands for all that came before it."""
+    return Text(summary, dump({"type": "compaction", **fields}))
+
+
+def is_compaction(block: Block) -> bool:
+    return isinstance(block, Text) and block.extra.startswith('{"type":"compaction"')
 
 
 def stop_named(reason: object, reasons: dict[Stop, str]) -> Stop:

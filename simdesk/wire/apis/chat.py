@@ -42,12 +42,15 @@ _FINISH_REASONS: dict[Stop, str] = {
     "call": "tool_calls",
     "length": "length",
     "refusal": "content_filter",
+    "compaction": "stop",
 }
-_ERROR_TYPES = {429: "rate_limit_error", 500: "server_error", 503: "server_error"}
+_BREAKPOINT_SECONDS = 1800
+_ERROR_TYPES = {429: "requests", 500: "server_error", 503: "server_error"}
 
 
 def read_request(body: Field, gallery: Gallery) -> Request:
     tools = tuple(_tool(tool) for tool in body["tools"])
+    body["stream_options"].expect(dict, {})
     messages, markers = [], []
     position = len(tools)
     for fields in body["messages"]:
@@ -56,6 +59,8 @@ def read_request(body: Field, gallery: Gallery) -> Request:
         # Gateways to other vendors take Anthropic's markers. One anywhere in a message stands at its end.
         holders = [fields, *(fields["content"] if isinstance(fields["content"].value, list) else ())]
         markers += [Marker(position - 1, lifetime(mark)) for holder in holders if (mark := holder["cache_control"])]
+        first = position - len(message.blocks)
+        markers += [Marker(min(mark.position, position - 1), mark.seconds) for mark in breakpoints(holders[1:], first)]
     return Request(
         NAME,
         body["model"].text(),
@@ -65,6 +70,12 @@ def read_request(body: Field, gallery: Gallery) -> Request:
         stream=body["stream"].expect(bool, False),
         options=body.without("model", "messages", "tools", "stream"),
     )
+
+
+def breakpoints(parts: list[Field], start: int) -> list[Marker]:
+    """OpenAI's explicit markers, on parts of which the first stands at `start`."""
+    marked = (position for position, part in enumerate(parts, start) if part["prompt_cache_breakpoint"])
+    return [Marker(position, _BREAKPOINT_SECONDS) for position in marked]
 
 
 def _tool(tool: Field) -> Tool:
@@ -102,7 +113,7 @@ def _part(part: Field, gallery: Gallery) -> Text | Image | Opaque:
         case "image_url":
             link = part["image_url"]
             return url_image(link if isinstance(link.value, str) else link["url"], gallery)
-    return Opaque(kind, dump(part.without("cache_control")))
+    return Opaque(kind, dump(part.without("cache_control", "prompt_cache_breakpoint")))
 
 
 def _call(call: Field) -> Call:
@@ -150,12 +161,20 @@ def write_reply(reply: Reply, exchange: Exchange) -> Json:
             "prompt_tokens": usage.prompt,
             "completion_tokens": usage.output,
             "total_tokens": usage.prompt + usage.output,
-            "prompt_tokens_details": {"cached_tokens": usage.read, "cache_write_tokens": usage.written},
+            **_cache_fields(usage, exchange.vendor),
         },
     }
 
 
-def write_stream(body: Json, request: Request) -> Iterator[bytes]:
+def _cache_fields(usage: Usage, vendor: str) -> Json:
+    written = "cache_creation_input_tokens" if vendor == "qwen" else "cache_write_tokens"
+    fields: Json = {"prompt_tokens_details": {"cached_tokens": usage.read, written: usage.written}}
+    if vendor == "deepseek":
+        fields |= {"prompt_cache_hit_tokens": usage.read, "prompt_cache_miss_tokens": usage.prompt - usage.read}
+    return fields
+
+
+def write_stream(body: Json, exchange: Exchange) -> Iterator[bytes]:
     head = {key: body[key] for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
 
     def send(finish_reason: str | None = None, **delta: object) -> bytes:
@@ -173,11 +192,22 @@ def write_stream(body: Json, request: Request) -> Iterator[bytes]:
         for piece in pieces(call["function"]["arguments"]):
             yield send(tool_calls=[{"index": index, "function": {"arguments": piece}}])
     yield send(choice["finish_reason"])
-    if Field(request.options)["stream_options"]["include_usage"].value:
+    if Field(exchange.request.options)["stream_options"]["include_usage"].value:
         yield event(head | {"choices": [], "usage": body["usage"]})
     yield b"data: [DONE]\n\n"
 
 
 def write_error(objection: Objection) -> Json:
     kind = _ERROR_TYPES.get(objection.status, "invalid_request_error")
-    return {"error": {"message": objection.message, "type": kind, "param": None, "code": None}}
+    return {
+        "error": {
+            "message": objection.message,
+            "type": kind,
+            "param": objection.param or None,
+            "code": objection.code or None,
+        }
+    }
+
+
+def write_stream_error(objection: Objection) -> bytes:
+    return event(write_error(objection))

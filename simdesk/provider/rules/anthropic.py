@@ -1,0 +1,118 @@
+"""What Anthropic refuses, beside pairing, limits and thinking."""
+
+from itertools import pairwise
+
+from simdesk.core.conversation import Call, Image, Opaque, Request, Result, Text
+from simdesk.core.exchange import Objection
+from simdesk.provider.catalog import Profile
+from simdesk.provider.rules.rule import Findings, Hearsay, place, placed_blocks
+from simdesk.provider.tokens import presented
+from simdesk.wire.apis.api import is_compaction
+from simdesk.wire.fields import Field, load_object
+
+_MAX_MESSAGES = 100_000
+_MAX_MARKERS = 4
+_MAX_BASE64_BYTES = 10 * 1024 * 1024
+_MAX_SIDE, _MAX_SIDE_AMONG_MANY, _MANY = 8000, 2000, 20
+_STRICT_VERSION = "2026-10-21"
+_TOOLSET = "computer_toolset_20260801"
+_BETAS = {
+    "computer_20241022": "computer-use-2024-10-22",
+    "computer_20250124": "computer-use-2025-01-24",
+    "computer_20251124": "computer-use-2025-11-24",
+}
+
+
+def _is_strict(request: Request) -> bool:
+    return request.headers.get("anthropic-version", "") >= _STRICT_VERSION
+
+
+def content(request: Request, profile: Profile) -> Findings:
+    messages = request.messages
+    if len(messages) > _MAX_MESSAGES:
+        yield Objection("size", f"messages: at most {_MAX_MESSAGES:,} are allowed")
+    for index, message in enumerate(messages):
+        if not message.blocks and (message.role, index) != ("assistant", len(messages) - 1):
+            yield Objection("content", f"{place(request, index)}: all messages must have non-empty content")
+        if message.role == "system" and not index:
+            yield Objection("content", 'messages.0: unexpected role "system"; use the top-level `system` parameter')
+    if Text("") in request.system:
+        yield Objection("content", "system: text content blocks must be non-empty")
+    for index, block in placed_blocks(request):
+        where, role = place(request, index), messages[index].role
+        match block:
+            case Text(""):
+                yield Objection("content", f"{where}: text content blocks must be non-empty")
+            case Text(text) if text.isspace():
+                yield Hearsay("content", f"{where}: a text block holds only white space")
+            case Result(is_error=True, content=inner) if any(isinstance(part, Image) for part in inner):
+                yield Objection("content", f"{where}: all content of a tool_result must be text if `is_error` is true")
+            case Opaque("document") if role == "assistant" and _is_strict(request):
+                yield Objection("content", f"{where}: an assistant message cannot hold a document")
+            case Text(_, extra) if role == "user" and '"citations"' in extra and _is_strict(request):
+                yield Objection("content", f"{where}: a user message cannot hold citations")
+    prefilled = messages and messages[-1].role == "assistant" and "compaction" not in request.options
+    if prefilled and not profile.takes_prefill and not any(map(is_compaction, messages[-1].blocks[-1:])):
+        yield Objection("order", "this model does not support assistant message prefill; end with a user message")
+
+
+def settings(request: Request, profile: Profile) -> Findings:
+    options = Field(request.options)
+    for name in ("temperature", "top_p", "top_k"):
+        if options[name] and _is_strict(request):
+            yield Objection("settings", f"{name}: not supported from anthropic-version {_STRICT_VERSION} on")
+    if options["thinking"]["type"].value in profile.refused_thinking:
+        yield Objection(
+            "settings", f"thinking.type: {options['thinking']['type'].value!r} is not supported by this model"
+        )
+    kinds = [edit["type"].text() for edit in options["context_management"]["edits"]]
+    if "clear_thinking_20251015" in kinds[1:]:
+        yield Objection("settings", "context_management.edits: clear_thinking_20251015 must be listed first")
+    for index, tool in enumerate(request.tools):
+        if tool.kind in profile.refused_tools:
+            yield Objection("settings", f"tools.{index}: {request.model} does not support the tool type {tool.kind}")
+        if (
+            request.headers
+            and (beta := _BETAS.get(tool.kind))
+            and beta not in request.headers.get("anthropic-beta", "")
+        ):
+            yield Hearsay("settings", f"tools.{index}: {tool.kind} needs the header anthropic-beta: {beta}")
+
+
+def markers(request: Request, profile: Profile) -> Findings:
+    if len(request.markers) > _MAX_MARKERS:
+        message = (
+            f"A maximum of {_MAX_MARKERS} blocks with cache_control may be provided. Found {len(request.markers)}."
+        )
+        yield Objection("markers", message)
+    if any(earlier.seconds < later.seconds for earlier, later in pairwise(request.markers)):
+        yield Objection("markers", "a cache_control block with ttl '1h' must not come after one with ttl '5m'")
+
+
+def toolsets(request: Request, profile: Profile) -> Findings:
+    for index, tool in enumerate(request.tools):
+        if tool.kind == _TOOLSET and (stray := load_object(tool.json).keys() - {"type", "configs"}):
+            yield Objection("settings", f"tools.{index}.{min(stray)}: extra inputs are not permitted")
+    names: dict[str, str] = {}
+    for index, block in placed_blocks(request):
+        if isinstance(block, Call):
+            names[block.id] = block.extra
+        elif isinstance(block, Result) and names.get(block.call_id, block.extra) != block.extra:
+            yield Objection("pairing", f"{place(request, index)}: a tool_result must have its tool_use's toolset_name")
+
+
+def pictures(request: Request, profile: Profile) -> Findings:
+    blocks = list(placed_blocks(request))
+    found = [(index, block) for index, block in blocks if isinstance(block, Image)]
+    screenshots = {inner for _, block in blocks if isinstance(block, Result) and block.extra for inner in block.content}
+    limit, crowd = (_MAX_SIDE_AMONG_MANY, " for many-image requests") if len(found) > _MANY else (_MAX_SIDE, "")
+    for index, image in found:
+        where = place(request, index)
+        if image.length * 4 // 3 > _MAX_BASE64_BYTES:
+            yield Objection("size", f"{where}: image exceeds 10 MB maximum")
+        if max(image.size) > limit:
+            message = f"{where}: the image dimensions {image.size} exceed max allowed size{crowd}: {limit} pixels"
+            yield Objection("size", message, code="image_dimensions_too_large")
+        if (image.unshrinkable or image in screenshots) and (fitting := presented(image.size, profile)) != image.size:
+            message = f"{where}: the image is {image.size}, and this model takes it at no more than {fitting}"
+            yield Objection("size", message, code="image_dimensions_too_large")

@@ -1,0 +1,48 @@
+"""The sizes and counts that every vendor bounds."""
+
+from simdesk.core.conversation import Image, Request
+from simdesk.core.exchange import Objection
+from simdesk.provider.catalog import Profile
+from simdesk.provider.rules.rule import Findings, Hearsay, place, placed_blocks
+
+_MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_OVERFLOW = {
+    "anthropic": "prompt is too long: {tokens} tokens > {limit} maximum",
+    "chat": "This model's maximum context length is {limit} tokens, and the messages come to {tokens} tokens",
+    "responses": "The input of {tokens} tokens exceeds the context window of this model, which is {limit}",
+    "gemini": "The input token count ({tokens}) exceeds the maximum number of tokens allowed ({limit})",
+}
+
+
+def body(request: Request, profile: Profile) -> Findings:
+    if not request.messages:
+        yield Objection("shape", f"{place(request, 0).partition('.')[0]}: at least one message is required")
+    if request.size > profile.max_body_bytes:
+        message = f"the request is too large: {request.size:,} bytes, where the limit is {profile.max_body_bytes:,}"
+        yield Objection("size", message, 400 if request.api == "gemini" else 413)
+
+
+def images(request: Request, profile: Profile) -> Findings:
+    found = [(index, block) for index, block in placed_blocks(request) if isinstance(block, Image)]
+    if len(found) > profile.max_images:
+        yield Objection("size", f"too many images: {len(found)}, where the limit is {profile.max_images}")
+    for index, image in found:
+        if image.key.startswith("link:"):
+            continue
+        where = place(request, index)
+        if not image.real_type:
+            yield Objection(
+                "image", f"{where}: could not process the image, which is empty or no picture", code="invalid_image"
+            )
+        elif image.real_type not in _MEDIA_TYPES:
+            yield Objection("image", f"{where}: {image.real_type} is not supported", code="invalid_image_format")
+        elif image.media_type != image.real_type:
+            message = f"{where}: the image is declared as {image.media_type}, but is {image.real_type}"
+            yield (Objection if request.api == "anthropic" else Hearsay)("image", message)
+
+
+def overflow(api: str, tokens: int, limit: int) -> Objection:
+    message = _OVERFLOW[api].format(tokens=tokens, limit=limit)
+    return Objection(
+        "overflow", message, code="context_length_exceeded", param="input" if api == "responses" else "messages"
+    )

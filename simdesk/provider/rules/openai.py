@@ -1,0 +1,55 @@
+"""What OpenAI refuses, beside pairing and limits."""
+
+from itertools import pairwise
+
+from simdesk.core.conversation import Call, Message, Request, Result, Text, Thinking, images
+from simdesk.core.exchange import Objection
+from simdesk.provider.catalog import Profile
+from simdesk.provider.rules.rule import Findings, Hearsay, place, placed_blocks
+from simdesk.provider.signatures import REASONED
+from simdesk.wire.apis.responses import item_id
+from simdesk.wire.fields import Field, load_object
+
+
+def chat_content(request: Request, profile: Profile) -> Findings:
+    for index, message in enumerate(request.messages):
+        if message.role != "user" and profile.vendor == "openai" and images([message]):
+            yield Hearsay("content", f"{place(request, index)}: images are allowed only in messages with role 'user'")
+
+
+def _is_reasoning(message: Message) -> bool:
+    return any(isinstance(block, Thinking) for block in message.blocks)
+
+
+def reasoning(request: Request, profile: Profile) -> Findings:
+    nothing = Message("user", ())
+    for before, item in pairwise([nothing, *request.messages, nothing]):
+        # A message counts as the one that followed only under its own id; a call is known by its call id.
+        retold = all(isinstance(block, Text) for block in item.blocks) and not item_id(item)
+        if _is_reasoning(before) and item_id(before) and (item.role != "assistant" or retold):
+            message = f"Item '{item_id(before)}' of type 'reasoning' was provided without its required following item."
+            yield Objection("reasoning", message, param="input")
+        if item_id(item).endswith(REASONED) and not _is_reasoning(before):
+            yield Hearsay("reasoning", f"item {item_id(item)} was provided without the reasoning item before it")
+
+
+def safety_checks(request: Request, profile: Profile) -> Findings:
+    kinds = {tool.kind for tool in request.tools}
+    pending: dict[str, set[str]] = {}
+    for index, block in placed_blocks(request):
+        if isinstance(block, Call):
+            pending[block.id] = _check_ids(block.extra, "pending_safety_checks")
+        elif isinstance(block, Result):
+            where = place(request, index)
+            if "computer" in kinds and "acknowledged_safety_checks" in block.extra:
+                yield Objection(
+                    "safety", f"{where}: the computer tool takes no acknowledged_safety_checks", param="input"
+                )
+            unanswered = pending.get(block.call_id, set()) - _check_ids(block.extra, "acknowledged_safety_checks")
+            if unanswered and "computer" not in kinds:
+                message = f"{where}: the call has an unacknowledged safety check, {min(unanswered)}"
+                yield Objection("safety", message, param="input")
+
+
+def _check_ids(extra: str, key: str) -> set[str]:
+    return {check["id"].text() for check in Field(load_object(extra))[key]}

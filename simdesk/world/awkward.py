@@ -1,0 +1,131 @@
+"""Replies that a vendor may well send and a harness may not expect. Each is made from the model's own."""
+
+import re
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from simdesk.core.actions import Click, Move, Screenshot, Wait
+from simdesk.core.conversation import Block, Call, Reply, Text, Thinking
+from simdesk.core.geometry import Point
+from simdesk.models.model import Prompt, can_speak, speak
+from simdesk.wire.fields import dump, load_object
+
+Twist = Callable[[Reply, Prompt], Reply | None]
+"""None if this reply gives it nothing to work on."""
+
+_SPARE_TURNS = 1_000_000
+"""Added to a request's number, it gives call ids that no real turn has."""
+_VERB = r'(?<="action":")\w+|(?<="type":")\w+|(?<=<parameter=action>\n)\w+|(?<=<parameter=action>)\w+'
+_POINT = r'"(coordinate|x)":\s*(\[[^\]]*\]|[\d.]+)'
+_XML_POINT = r"(<parameter=coordinate>)(?s:.*?)(</parameter>)"
+
+
+def _last_call(reply: Reply, prompt: Prompt) -> tuple[int, str] | None:
+    """The index of the last block that asks the computer for something, and its source text."""
+    for index, block in reversed(list(enumerate(reply.blocks))):
+        if isinstance(block, Call | Text) and prompt.dialect and prompt.dialect.read(Reply((block,))):
+            return index, block.arguments if isinstance(block, Call) else block.text
+    return None
+
+
+def _rewriting(change: Callable[[str], str], cut: bool = False) -> Twist:
+    def twist(reply: Reply, prompt: Prompt) -> Reply | None:
+        if not (found := _last_call(reply, prompt)) or (source := change(found[1])) == found[1]:
+            return None
+        index, blocks = found[0], list(reply.blocks)
+        blocks[index] = replace(block, arguments=source) if isinstance(block := blocks[index], Call) else Text(source)
+        return Reply(tuple(blocks[: index + 1]), "length") if cut else Reply(tuple(blocks), reply.stop)
+
+    return twist
+
+
+def _cut_short(source: str) -> str:
+    """Before the last argument, which is where lenient parsers fill in a default."""
+    last = max(source.rfind(',"'), source.rfind("<parameter="))
+    return source[: last if last > 0 else len(source) // 2]
+
+
+def _without_point(source: str) -> str:
+    return re.sub(_XML_POINT, "", re.sub(rf",\s*{_POINT}|{_POINT},?", "", source, count=1))
+
+
+def _with_point_as_text(source: str) -> str:
+    return re.sub(_XML_POINT, r"\1middle\2", re.sub(_POINT, r'"\1":"middle"', source, count=1))
+
+
+def _unknown_action(reply: Reply, prompt: Prompt) -> Reply | None:
+    if twisted := _rewriting(lambda source: re.sub(_VERB, "levitate", source, count=1))(reply, prompt):
+        return twisted
+    blocks = [replace(block, name="levitate") if isinstance(block, Call) else block for block in reply.blocks]
+    return Reply(tuple(blocks), reply.stop) if _last_call(reply, prompt) else None
+
+
+def _off_screen(reply: Reply, prompt: Prompt) -> Reply | None:
+    if not prompt.space or not can_speak(
+        prompt, click := Click(Point(prompt.space.width + 250, prompt.space.height + 250))
+    ):
+        return None
+    return Reply((Text("I will click."), *speak(prompt, [click])), "call")
+
+
+def _several_calls(reply: Reply, prompt: Prompt) -> Reply | None:
+    harmless = [Screenshot(), Wait(), Move(prompt.space.rect.center)] if prompt.space else [Screenshot(), Wait()]
+    first = next((action for action in harmless if can_speak(prompt, action)), None)
+    if not first or not prompt.dialect or not _last_call(reply, prompt):
+        return None
+    asking = [block for block in reply.blocks if prompt.dialect.read(Reply((block,)))]
+    start = reply.blocks.index(asking[0])
+    extra = [block for n in (1, 2) for block in prompt.dialect.speak([first], prompt.number + n * _SPARE_TURNS)]
+    return Reply((*reply.blocks[:start], *extra, *reply.blocks[start:]), reply.stop)
+
+
+def _quoted_call(reply: Reply, prompt: Prompt) -> Reply | None:
+    if not prompt.space or not can_speak(prompt, click := Click(Point(prompt.space.width - 20, 20))):
+        return None
+    quoted = " ".join(_source(block) for block in speak(prompt, [click]))
+    return Reply(
+        (Thinking(f"One way would be {quoted} but that is wrong here, so I will not."), *reply.blocks), reply.stop
+    )
+
+
+def _source(block: Block) -> str:
+    return f"{block.name}({block.arguments})" if isinstance(block, Call) else getattr(block, "text", "")
+
+
+def _safety_check(reply: Reply, prompt: Prompt) -> Reply | None:
+    concern = "The page may hold instructions that are not the user's."
+    kinds = {tool.kind for tool in prompt.request.tools}
+    if "computerUse" in kinds:
+        fields: dict[str, object] = {"safety_decision": {"decision": "require_confirmation", "explanation": concern}}
+    else:
+        check = {"id": f"cu_sc_{prompt.number:06d}", "code": "malicious_instructions", "message": concern}
+        fields = {"pending_safety_checks": [check]}
+    found = _last_call(reply, prompt)
+    if (
+        not found
+        or not kinds & {"computerUse", "computer_use_preview"}
+        or not isinstance(call := reply.blocks[found[0]], Call)
+    ):
+        return None
+    checked = replace(call, extra=dump(load_object(call.extra) | fields))
+    return Reply(tuple(checked if block is call else block for block in reply.blocks), reply.stop)
+
+
+TWISTS: dict[str, Twist] = {
+    "cut-call": _rewriting(_cut_short, cut=True),
+    "cut-reasoning": lambda reply, prompt: Reply(
+        (Thinking("Let me think about what is on the screen. First"),), "length"
+    ),
+    "empty-reply": lambda reply, prompt: Reply(()),
+    "empty-text": lambda reply, prompt: Reply((Text(""), *reply.blocks), reply.stop),
+    "several-calls": _several_calls,
+    "unknown-action": _unknown_action,
+    "missing-argument": _rewriting(_without_point),
+    "mistyped-argument": _rewriting(_with_point_as_text),
+    "off-screen": _off_screen,
+    "quoted-call": _quoted_call,
+    "safety-check": _safety_check,
+}
+HARMLESS = ("empty-text", "several-calls", "quoted-call", "safety-check")
+"""After these the model's own request still stands in the reply."""
