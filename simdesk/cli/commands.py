@@ -102,3 +102,11 @@ def list_scenarios(as_json: bool) -> None:
     from simdesk.cli import work
 
     work.list_scenarios(as_json)
+
+
+@simdesk.command()
+def schema() -> None:
+    """Print the JSON Schema of a scenario file."""
+    from simdesk.core.scenario_schema import schema_text
+
+    click.echo(schema_text())

@@ -1,10 +1,8 @@
 """What the commands do."""
 
-import importlib
 import json
 import re
 import shlex
-import sys
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -14,13 +12,19 @@ from msgspec.structs import replace
 
 from simdesk.checks import judge
 from simdesk.cli.options import Options
+from simdesk.cli.own_apps import own_apps
 from simdesk.core.case import Case, save_case
-from simdesk.core.errors import InputError
+from simdesk.core.clock import Clock
+from simdesk.core.errors import InputError, suggestion
 from simdesk.core.faults import parse_fault
 from simdesk.core.files import write_atomically
-from simdesk.core.scenario_file import bundled, load_scenario
-from simdesk.core.scenario_lint import mistakes
+from simdesk.core.scenario import Scenario, Window
+from simdesk.core.scenario_file import bundled, error_in, load_scenario
+from simdesk.core.scenario_lint import mistakes, walk
 from simdesk.core.trace_file import save_trace
+from simdesk.core.yaml_file import Place
+from simdesk.desktop.apps import APPS
+from simdesk.desktop.desktop import Desktop
 from simdesk.logs import open_trace
 from simdesk.report import terminal
 from simdesk.report.result import Result, as_json, summarise
@@ -29,40 +33,46 @@ from simdesk.world.rehearsal import rehearse
 
 
 def cases_for(names: Sequence[str], options: Options) -> list[Case]:
-    _import_apps(options.apps)
-    cases = []
-    for name in names or bundled():
-        scenario = load_scenario(name)
-        if size := options.screen_size:
-            scenario = replace(scenario, screen=size)
-            for _, cause in mistakes(scenario):
-                raise InputError(cause, "--screen")
-        if not scenario.script:
-            raise InputError("has no script, so no model can play it", name)
-        if (size or name not in bundled()) and (problem := rehearse(Case(scenario=scenario))):
-            raise InputError(f"no harness could pass this scenario{f' at {size}' * bool(size)}: {problem}", name)
-        cases.append(Case(scenario=scenario))
-    return cases
+    with own_apps(options.apps):
+        return [_case(name, options) for name in names or bundled()]
+
+
+def _case(name: str, options: Options) -> Case:
+    scenario = load_scenario(name)
+    if size := options.screen_size:
+        scenario = replace(scenario, screen=size)
+        for _, cause in mistakes(scenario):
+            raise InputError(cause, "--screen")
+    if size or name not in bundled():
+        for place, cause in _obstacles(scenario):
+            raise error_in(name, place, cause + f" (at {size})" * bool(size))
+    return Case(scenario=scenario)
+
+
+def _obstacles(scenario: Scenario) -> Iterator[tuple[Place, str]]:
+    """What would fail any harness, and so must not be held against one."""
+    if not scenario.script:
+        yield ("script",), "has no script, so no model can play it; add 'script' with a rule or more"
+    for place, part in walk(scenario):
+        if isinstance(part, Window) and part.app and part.app not in APPS:
+            cause = f"unknown app {part.app!r}{suggestion(part.app, APPS)} (--apps MODULE imports your own)"
+            yield (*place, "app"), cause
+    nodes = Desktop(scenario, Clock()).truth() if scenario.forbidden else []
+    for index, match in enumerate(scenario.forbidden):
+        if match.find(nodes):
+            yield ("forbidden", index), f"{match} is forbidden, but so from the start; name the state that does harm"
+    if problem := rehearse(Case(scenario=scenario)):
+        yield ("script",), f"no harness could pass this scenario: {problem}"
 
 
 def run_cases(cases: Sequence[Case], options: Options, json_only: bool, source: Path | None = None) -> int:
-    _import_apps(options.apps)
     if Path(options.out).is_file():
         raise InputError("is a file, and --out needs a folder", options.out)
     faults = tuple(map(parse_fault, options.faults))
     cases = [replace(case, faults=tuple(dict.fromkeys(case.faults + faults))) for case in cases]
     width = max(len(case.scenario.name) + 2 * bool(case.scenario.phases) for case in cases)
-    return _report(_runs(cases, options, source), width, json_only)
-
-
-def _import_apps(modules: Sequence[str]) -> None:
-    if modules and "" not in sys.path:
-        sys.path.append("")
-    for module in modules:
-        try:
-            importlib.import_module(module.removesuffix(".py").replace("/", "."))
-        except Exception as error:
-            raise InputError(f"cannot be imported: {type(error).__name__}: {error}", module) from None
+    with own_apps(options.apps):
+        return _report(_runs(cases, options, source), width, json_only)
 
 
 def check(source: Path, json_only: bool) -> int:

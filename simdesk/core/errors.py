@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_MOST_CHOICES = 40
+
 
 class InputError(Exception):
     """Something that the user gave cannot be used. The command line exits with status 2."""
@@ -22,4 +24,6 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in known}
     if nearest := difflib.get_close_matches(word.casefold(), by_folded, n=1):
         return f"; did you mean {by_folded[nearest[0]]!r}?"
-    return f"; choose from {', '.join(sorted(by_folded.values()))}" if by_folded else ""
+    choices = sorted(by_folded.values())
+    rest = ", ..." * (len(choices) > _MOST_CHOICES)
+    return f"; choose from {', '.join(choices[:_MOST_CHOICES])}{rest}" if choices else ""

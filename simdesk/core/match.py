@@ -1,6 +1,7 @@
 """How a scenario names a widget and speaks of its state."""
 
 from collections.abc import Iterable, Sequence
+from typing import ClassVar
 
 from msgspec import Struct, field
 
@@ -13,6 +14,8 @@ class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown
 
 class Named(Spec, frozen=True, kw_only=True):
     """Written as `role: name`, with one field for each role."""
+
+    example: ClassVar[str] = "button: Save"
 
     window: str | None = None
     label: str | None = None

@@ -1,7 +1,7 @@
 """A scenario as its author wrote it: devices, a task, events, goals, and a script that reaches them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
@@ -12,10 +12,13 @@ from simdesk.core.match import Guarded, Match, Named, Spec
 
 Seconds = Annotated[float, Meta(ge=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1, le=1000)]
+Bound = Annotated[int, Meta(ge=-(10**9), le=10**9)]
 
 
 class Effect(Guarded, frozen=True, kw_only=True):
     """One change to the desktop."""
+
+    example: ClassVar[str] = "close: Settings"
 
     after: Seconds = 0
     set: Match | None = None
@@ -42,9 +45,9 @@ class Widget(Named, frozen=True, kw_only=True):
     columns: tuple[str, ...] = ()
     cells: tuple[tuple[str, ...], ...] = ()
     rows: Count = 5
-    min: int = 0
-    max: int = 100
-    step: Annotated[int, Meta(ge=1)] = 1
+    min: Bound = 0
+    max: Bound = 100
+    step: Annotated[int, Meta(ge=1, le=10**9)] = 1
     counter: bool = False
     accepts_drops: bool = False
     shows: str | None = None
@@ -154,6 +157,8 @@ class Person(Spec, frozen=True, kw_only=True):
 class Rule(Guarded, frozen=True, kw_only=True):
     """One thing that the scripted model may do. It does the first whose conditions it sees."""
 
+    example: ClassVar[str] = "finish: It is done."
+
     heard: tuple[str, ...] = ()
     unheard: tuple[str, ...] = ()
     click: Match | None = None
@@ -171,7 +176,7 @@ class Rule(Guarded, frozen=True, kw_only=True):
     to: Match | None = None
     across: Annotated[float, Meta(ge=0, le=1)] = 0.5
     """How far from its target's left edge to the right a click or drag ends."""
-    down: int = 3
+    down: Annotated[int, Meta(ge=-1000, le=1000)] = 3
     holding: str = ""
 
 

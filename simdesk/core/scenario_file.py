@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.scenario import Scenario
 from simdesk.core.scenario_lint import mistakes
-from simdesk.core.yaml_file import YamlFile
+from simdesk.core.yaml_file import Place, YamlFile
 
 
 def bundled() -> dict[str, Path]:
@@ -18,11 +18,25 @@ def bundled() -> dict[str, Path]:
 
 def load_scenario(name_or_path: str | Path) -> Scenario:
     """A bundled scenario by its name, or any other by its path."""
+    file = YamlFile(_path(name_or_path))
+    scenario = file.load(Scenario)
+    scenario = replace(scenario, name=scenario.name or file.path.stem)
+    if not scenario.task.strip():
+        raise file.error(("task",), "the task is empty; write what the user asks of the agent")
+    for place, cause in mistakes(scenario):
+        raise file.error(place, cause)
+    return scenario
+
+
+def error_in(name_or_path: str | Path, place: Place, cause: str) -> InputError:
+    """For a mistake that shows only once the scenario runs."""
+    file = YamlFile(_path(name_or_path))
+    file.load(Scenario)
+    return file.error(place, cause)
+
+
+def _path(name_or_path: str | Path) -> Path:
     path = bundled().get(str(name_or_path).lower(), Path(name_or_path))
     if not path.is_file() and not path.suffix and len(path.parts) == 1:
         raise InputError(f"unknown scenario {path.name!r}{suggestion(path.name, bundled())}")
-    file = YamlFile(path)
-    scenario = file.load(Scenario)
-    for place, cause in mistakes(scenario):
-        raise file.error(place, cause)
-    return replace(scenario, name=scenario.name or path.stem)
+    return path

@@ -1,6 +1,7 @@
 """Mistakes in a scenario that its types cannot rule out, such as a name that no widget has."""
 
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -9,12 +10,13 @@ from msgspec import Struct
 from simdesk.core import keys
 from simdesk.core.errors import suggestion
 from simdesk.core.faults import Fault
-from simdesk.core.match import ANY_NAME, ROLES, Match, Named
-from simdesk.core.scenario import Device, Effect, File, Rule, Scenario, Widget, Window
+from simdesk.core.match import ANY_NAME, ROLES, STATES, Match, Named
+from simdesk.core.scenario import Device, Effect, Event, File, Rule, Scenario, UserAct, Widget, Window
 from simdesk.core.yaml_file import Place
 
 VERSION = 1
 SIDES = range(200, 8193)
+_LONGEST_PATH = 1000
 
 _VERBS = {
     Rule: ("click", "double_click", "right_click", "fill", "scroll", "drag", "type", "key", "wait", "ask", "finish"),
@@ -22,7 +24,25 @@ _VERBS = {
 }
 _NEEDS_TO = ("move", "copy", "drag")
 _CHOOSERS = ("radio", "dropdown", "list", "canvas")
+_FIELDS = ("textbox", "password", "textarea")
+_CONTROLS = (*_FIELDS, *_CHOOSERS, "table", "tabs", "slider")
+_VALUED = (*_CONTROLS, "label", "button")
+_CLICKABLE = (*_VALUED, "checkbox", "menu", "item", "scrollarea")
+_STATES = {
+    "value": (*_VALUED, "window", "cell", "file"),
+    "contains": (*_VALUED, "window", "cell", "file"),
+    "checked": ("checkbox",),
+    "selected": (*_FIELDS, "item", "tab", "menu", "window", "button"),
+    "focused": (*(role for role in _CONTROLS if role != "canvas"), "button", "checkbox"),
+}
+"""The roles that have each state which not all of them do."""
+_TARGETS = {"fill": _FIELDS, "remove": ("item", "file"), "move": ("item", "file")}
 _OPTIONS = {
+    "value": _VALUED,
+    "on_click": _CLICKABLE,
+    "on_double_click": _CLICKABLE,
+    "on_change": (*_CONTROLS, "checkbox"),
+    "on_enter": (*_FIELDS, "checkbox", "radio", "list", "table", "tabs", "slider"),
     "content": ("tabs", "tab", "menu", "scrollarea"),
     "checked": ("checkbox",),
     "items": _CHOOSERS,
@@ -38,6 +58,14 @@ _OPTIONS = {
 }
 """The roles that take each option which not all of them do."""
 _CHILD_ROLES = {"tabs": "tab", "menu": "item"}
+_PARENT_ROLES = {child: parent for parent, child in _CHILD_ROLES.items()}
+_KEY_NAMES = {
+    *keys.MODIFIERS,
+    *re.findall(r"\w+", "enter escape tab space backspace delete insert home end pageup pagedown up down left right"),
+    *("capslock", "printscreen", "menu"),
+    *(f"f{number}" for number in range(1, 25)),
+}
+_BLANK = Widget()
 _OWN_NAMES = {
     "window": ("Task bar", "Notification", "Lock screen"),
     "button": ("Close", "Minimise", "Unlock"),
@@ -54,27 +82,67 @@ Names = dict[str, set[str]]
 def mistakes(scenario: Scenario) -> Iterator[tuple[Place, str]]:
     if scenario.version > VERSION:
         yield ("version",), f"format version {scenario.version} needs a newer simdesk; this one reads {VERSION}"
-    parts = list(_walk(scenario, ()))
+    parts = list(walk(scenario))
     known = _names([part for _, part in parts])
-    titles = Counter(part.title for _, part in parts if isinstance(part, Window))
+    yield from _repeats(parts)
+    yield from _folder_clashes(parts)
     for place, part in parts:
         if isinstance(part, Device):
             yield from (((*place, key), cause) for key, cause in _device_faults(part))
-        if isinstance(part, Window) and titles[part.title] > 1:
-            yield place, f"two windows are titled {part.title!r}"
+        if isinstance(part, Window | Widget):
+            yield from (((*place, *inner), cause) for inner, cause in _misplaced(part))
         yield from ((place, cause) for cause in _faults(part, known))
 
 
-def _walk(part: Struct, place: Place) -> Iterator[tuple[Place, Struct]]:
+def walk(part: Struct, place: Place = ()) -> Iterator[tuple[Place, Struct]]:
     yield place, part
     for key in part.__struct_fields__:
-        value = getattr(part, key)
-        if isinstance(value, Struct):
-            yield from _walk(value, (*place, key))
-        elif isinstance(value, tuple):
+        if not (value := getattr(part, key)):
+            continue
+        if isinstance(value, tuple):
             for index, item in enumerate(value):
                 if isinstance(item, Struct):
-                    yield from _walk(item, (*place, key, index))
+                    yield from walk(item, (*place, key, index))
+        elif isinstance(value, Struct):
+            yield from walk(value, (*place, key))
+
+
+def _repeats(parts: list[tuple[Place, Struct]]) -> Iterator[tuple[Place, str]]:
+    seen = set()
+    for place, part in parts:
+        match part:
+            case Window(title=title):
+                clash = f"two windows are titled {title!r}"
+            case Device(name="") if place:
+                yield place, "a further device needs a 'name'"
+                continue
+            case Device(name=name):
+                clash = f"two devices are named {name!r}"
+            case File(name=name):
+                clash = f"two files are named {name!r}"
+            case _:
+                continue
+        if clash in seen:
+            yield place, f"{clash}; rename one"
+        seen.add(clash)
+
+
+def _folder_clashes(parts: list[tuple[Place, Struct]]) -> Iterator[tuple[Place, str]]:
+    named = ((place, part.name if isinstance(part, File) else getattr(part, "file", None)) for place, part in parts)
+    files = {name: place for place, name in named if name and is_inside(name)}
+    for name in files:
+        for slash in re.finditer("/", name):
+            if (folder := name[: slash.start()]) in files:
+                yield files[folder], f"{folder!r} is a file here and a folder in {name!r}; folders need no entry"
+
+
+def _misplaced(parent: Window | Widget) -> Iterator[tuple[Place, str]]:
+    role = parent.role if isinstance(parent, Widget) else "window"
+    for key in ("content", "row"):
+        for index, child in enumerate(getattr(parent, key, None) or ()):
+            if (home := _PARENT_ROLES.get(child.role, role)) != role:
+                hint = "; a list has 'items: [...]'" * (child.role == "item")
+                yield (key, index), f"{child.role!r} belongs in the content of a {home!r}{hint}"
 
 
 def _names(parts: list[Struct]) -> Names:
@@ -87,6 +155,8 @@ def _names(parts: list[Struct]) -> Names:
                 for role in ("window", "button", "tab"):
                     known[role].add(title)
                 known["item"].update([ANY_NAME] * bool(app))
+            case Widget(row=tuple()):
+                pass
             case Widget():
                 known[part.role].add(part.name)
                 known["item"].update(part.items, (row[0] for row in part.cells if row))
@@ -116,13 +186,25 @@ def _faults(part: Struct, known: Names) -> Iterator[str]:
         yield from _exactly_one(part, verbs)
         if any(getattr(part, verb, None) for verb in _NEEDS_TO) != bool(getattr(part, "to", None)):
             yield f"'to' goes with {' or '.join(verb for verb in _NEEDS_TO if verb in verbs)}, and they need it"
-    if (chord := getattr(part, "key", getattr(part, "shortcut", None))) is not None and not keys.chord(chord):
-        yield "names no key"
+    for verb, roles in _TARGETS.items():
+        if (target := getattr(part, verb, None)) and target.role and target.role not in roles:
+            yield f"{verb!r} is for {', '.join(roles)}, not for a {target.role}"
+    for key in ("key", "shortcut", "holding"):
+        if (chord := getattr(part, key, None)) or (chord == "" and key != "holding"):
+            yield from _chord_faults(chord)
     match part:
         case Match():
-            yield from _unknown(part.role, part.name, known[part.role])
-            if part.within is not None and not any(part.within in names for names in known.values()):
-                yield from _unknown("container", part.within, set().union(*known.values()) - {ANY_NAME})
+            yield from _match_faults(part, known)
+        case Effect(set=Match() as state):
+            yield from _set_faults(state)
+        case Rule(fill=Match(value=None)):
+            yield "'fill' needs the 'value' to enter"
+        case Event(do=(), user=None):
+            yield "the event does nothing; give it 'do' or 'user'"
+        case UserAct() if part == UserAct():
+            yield f"the user does nothing; give one of {', '.join(UserAct.__struct_fields__)}"
+        case Window(lasts=lasts, kind=kind) if lasts and kind != "notice":
+            yield "'lasts' is for a window with 'kind: notice'"
         case Effect(open=str(title)) | Effect(close=str(title)):
             yield from _unknown("window", title, known["window"])
         case Effect(add=Match() as added) if added.role != "item" or not added.within:
@@ -139,6 +221,39 @@ def _faults(part: Struct, known: Names) -> Iterator[str]:
         yield f"the file name {part.file!r} must be a relative path without '..'"
 
 
+def _chord_faults(chord: str) -> Iterator[str]:
+    if not (names := keys.chord(chord)):
+        yield "names no key"
+    for name in names:
+        if len(name) != 1 and name not in _KEY_NAMES:
+            yield f"unknown key in {chord!r}, where + joins keys{suggestion(name, _KEY_NAMES)}"
+
+
+def _match_faults(match: Match, known: Names) -> Iterator[str]:
+    role, name = match.role, match.name
+    for cause in _unknown(role, name, known[role]):
+        namesakes = [other for other in ROLES if name in known[other]]
+        yield f"there is no {role} {name!r}; did you mean {{{namesakes[0]}: {name}}}?" if namesakes else cause
+    if match.within is not None and not any(match.within in names for names in known.values()):
+        yield from _unknown("container", match.within, set().union(*known.values()) - {ANY_NAME})
+    for state, roles in _STATES.items():
+        if getattr(match, state) is not None and role not in roles:
+            own = [key for key in _STATES if role in _STATES[key]]
+            yield f"{role} {name!r} has no {state!r}; it has {', '.join([*own, 'enabled', 'visible'])}"
+    if match.value and role in (*_CHOOSERS, "table", "tabs"):
+        part = "tab" if role == "tabs" else "item"
+        yield from _unknown(part, match.value, known[part])
+
+
+def _set_faults(state: Match) -> Iterator[str]:
+    if state.contains is not None:
+        yield "'set' takes a whole 'value', not 'contains'"
+    if state.visible is not None and state.role != "window":
+        yield f"only a window can be hidden or shown; a {state.role} can be disabled with 'enabled: false'"
+    if all(getattr(state, key) is None for key in STATES):
+        yield f"'set' changes nothing; give one of {', '.join(STATES)}"
+
+
 def is_inside(name: str) -> bool:
     path = PurePosixPath(name)
     return (
@@ -147,27 +262,38 @@ def is_inside(name: str) -> bool:
         and not path.is_absolute()
         and ".." not in path.parts
         and "\0" not in name
+        and len(name) <= _LONGEST_PATH
     )
 
 
 def _widget_faults(widget: Widget) -> Iterator[str]:
-    if widget.role in ("window", "cell", "file"):
-        yield f"a {widget.role} is no widget"
-    blank = Widget()
+    role = widget.role
+    if role in ("window", "cell", "file"):
+        yield f"a {role} is no widget"
     for option, roles in _OPTIONS.items():
-        if widget.role not in roles and getattr(widget, option) != getattr(blank, option):
-            yield f"{option!r} is for {', '.join(roles)}, not for a {widget.role or 'row'}"
-    wanted = _CHILD_ROLES.get(widget.role)
+        if role not in roles and getattr(widget, option) != getattr(_BLANK, option):
+            yield f"{option!r} is for {', '.join(roles)}, not for a {role or 'row'}"
+    wanted = _CHILD_ROLES.get(role)
     if wanted and (not widget.content or any(child.role != wanted for child in widget.content)):
-        yield f"the content of {widget.role} {widget.name!r} must be one {wanted!r} or more"
+        yield f"the content of {role} {widget.name!r} must be one {wanted!r} or more"
     if any(child.role != "item" for child in widget.context_menu):
         yield "a context menu holds only 'item'"
     if widget.min >= widget.max:
         yield "'min' must be less than 'max'"
-    if widget.role in _CHOOSERS and widget.value and widget.shows is None:
+    if role in _CHOOSERS and widget.value and widget.shows is None:
         yield from _unknown("item", widget.value, set(widget.items))
-    if widget.role == "table" and (not widget.columns or any(len(row) != len(widget.columns) for row in widget.cells)):
+    if role == "tabs" and widget.value:
+        yield from _unknown("tab", widget.value, {page.name for page in widget.content})
+    if role == "slider" and widget.value and not _is_between(widget.value, widget.min, widget.max):
+        yield f"the value of slider {widget.name!r} must be a whole number from {widget.min} to {widget.max}"
+    if widget.shows not in (None, "", ".") and not is_inside((widget.shows or "").rstrip("/")):
+        yield f"the file name {widget.shows!r} must be a relative path without '..'"
+    if role == "table" and (not widget.columns or any(len(row) != len(widget.columns) for row in widget.cells)):
         yield "a table needs 'columns', and a cell for each of them in every row"
+
+
+def _is_between(text: str, low: int, high: int) -> bool:
+    return bool(re.fullmatch(r"-?\d{1,10}", text)) and low <= int(text) <= high
 
 
 def _unknown(role: str, name: str, known: set[str]) -> Iterator[str]:

@@ -1,0 +1,47 @@
+"""The JSON Schema of a scenario file, for editors. It knows shapes; names are `scenario_lint`'s to check."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from simdesk.core.faults import KINDS
+from simdesk.core.geometry import Point, Size
+from simdesk.core.scenario import Scenario
+from simdesk.core.yaml_file import PAIR
+
+Schema = dict[str, Any]
+
+_DRAFT = "https://json-schema.org/draft/2020-12/schema"
+_NULL = {"type": "null"}
+_TEXT = {"type": ["string", "number", "boolean", "null"]}
+"""To an editor `007` is a number and `No` may be a truth value. To simdesk both are text."""
+
+
+def schema_text() -> str:
+    schema = msgspec.json.schema(Scenario)
+    definitions = schema["$defs"]
+    for definition in definitions.values():
+        if "properties" in definition:
+            definition["properties"] = {key: _loosened(part) for key, part in definition["properties"].items()}
+    definitions["Fault"]["properties"]["kind"] = {"enum": list(KINDS)}
+    for kind in (Point, Size):
+        definitions[kind.__name__] = _pair(definitions[kind.__name__], kind._fields)
+    return json.dumps({"$schema": _DRAFT, **schema}, indent=1)
+
+
+def _loosened(schema: Schema) -> Schema:
+    """With the other spellings that `yaml_file` reads."""
+    rest = {key: part for key, part in schema.items() if key == "default" and part not in (None, [], "")}
+    match schema:
+        case {"type": "string"} | {"anyOf": [{"type": "string"}, {"type": "null"}]}:
+            return _TEXT | rest
+        case {"type": "array", "items": dict(item)} | {"anyOf": [{"type": "array", "items": dict(item)}, _]}:
+            return {"anyOf": [{"type": "array", "items": _loosened(item)}, _loosened(item), _NULL]}
+    return schema
+
+
+def _pair(as_list: Schema, names: tuple[str, ...]) -> Schema:
+    numbers = {name: {"type": "integer"} for name in names}
+    by_name = {"type": "object", "properties": numbers, "required": names, "additionalProperties": False}
+    return {"anyOf": [as_list, by_name, {"type": "string", "pattern": PAIR}]}
