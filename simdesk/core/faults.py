@@ -1,5 +1,6 @@
 """Things that go wrong, each at one call to one port."""
 
+import re
 from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
@@ -71,7 +72,7 @@ def parse_fault(text: str) -> Fault:
     """`popup@3`, or `popup@screenshot:3`."""
     kind, _, place = text.strip().lower().partition("@")
     port, _, call = place.rpartition(":")
-    if not call.isdecimal() or int(call) < 1:
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", call):
         raise InputError(f"a fault is KIND@CALL or KIND@PORT:CALL, such as popup@3, not {text!r}")
     fault = Fault(kind, int(call), port or None)  # type: ignore[arg-type]
     if mistake := fault.mistake():

@@ -45,13 +45,15 @@ class Inspection(_Event, frozen=True):
 
 
 class Mishap(_Event, frozen=True):
-    """A fault struck the call that comes next, or that this stands in place of."""
+    """A fault struck the input just before this, or the observation that comes next or that this stands in for."""
 
     fault: Fault
 
 
 class Said(_Event, frozen=True):
     text: str
+    question: str | None = None
+    """Set if it answers the harness's own question, and so need not be meant for the model."""
 
 
 class Stop(_Event, frozen=True):

@@ -22,7 +22,6 @@ from simdesk.core.trace import Ending, Stop
 from simdesk.run.environment import environment
 from simdesk.serve.routes import route
 from simdesk.serve.server import serving
-from simdesk.world.person import Person
 from simdesk.world.world import World
 
 _POLL_SECONDS = 0.02
@@ -88,7 +87,7 @@ class _Watch:
         try:
             response = route(self.world, call)
             if self.process:
-                _relay(self.world.user, self.process)
+                _relay(self.world, self.process)
             return response
         except Exception as error:
             # A fault of simdesk's own must not pass for the harness's.
@@ -111,15 +110,19 @@ class _Watch:
         return Ending("finished")
 
 
-def _relay(user: Person, process: subprocess.Popen[bytes]) -> None:
+def _relay(world: World, process: subprocess.Popen[bytes]) -> None:
     """Pass on what the user has done, while the harness is still blocked in its call."""
-    with contextlib.suppress(BrokenPipeError, ProcessLookupError):
-        if process.stdin and not process.stdin.closed:
-            process.stdin.writelines(f"{' '.join(text.splitlines())}\n".encode() for text in user.messages())
-            process.stdin.flush()
+    user, pipe = world.user, process.stdin
+    if pipe and not pipe.closed:
+        with contextlib.suppress(BrokenPipeError):
+            pipe.writelines(f"{' '.join(text.splitlines())}\n".encode() for text in user.messages())
+            pipe.flush()
             if user.done:
-                process.stdin.close()
-        if user.wants_stop():
+                pipe.close()
+    elif user.messages():
+        world.cannot("the user spoke after the model had finished and standard input was closed", lost_action=False)
+    if user.wants_stop():
+        with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGINT)
 
 

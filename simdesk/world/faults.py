@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from simdesk.core.actions import Input, KeyDown, KeyUp, Press, Type
+from simdesk.core.actions import Input, KeyUp, Press, Type
 from simdesk.core.driver import APPLIED, DriverError, Operate, Receipt, Tree, refusal
 from simdesk.core.faults import Fault, Port
 from simdesk.desktop.device import Device
@@ -46,10 +46,13 @@ class Saboteur:
                 return APPLIED
             case "dropped-characters", Type(text):
                 return deliver(Type("".join(char for index, char in enumerate(text) if index % 3 != 1 % len(text))))
-            case "lost-key-release", Press(keys) | KeyUp(keys):
-                if isinstance(action, Press):
-                    deliver(KeyDown(keys))
+            case "lost-key-release", KeyUp(keys):
                 return deliver(KeyUp(keys[1:]))
+            case "lost-key-release", Press(keys):
+                receipt = deliver(action)
+                if isinstance(device, Device) and not (receipt.code or background):
+                    device.seat.state.held.append(keys[0])
+                return receipt
             case "partial-text", Type(text):
                 count = len(text) // 2
                 outcome = _signed(Receipt("partial", "ACTION_OUTCOME_UNKNOWN", f"typed only {count} characters"), fault)

@@ -14,10 +14,11 @@ class Person:
         self._facts, self._consent = plan.knows, plan.consent
         self._clock, self._record = clock, record
         self._unread: list[str] = []
+        self._unheard: list[str] = []
         self._stopping = False
         self.said: list[str] = []
         self.done = False
-        """The model has finished with all that they said in view, so they have nothing to add."""
+        """The model has finished after hearing all that they said, so they have nothing to add."""
 
     def messages(self) -> list[str]:
         unread, self._unread = self._unread, []
@@ -29,7 +30,7 @@ class Person:
 
     def ask(self, question: str) -> str:
         answer = self._answer(question) or DOES_NOT_KNOW
-        self._record(Said(self._clock.now, answer))
+        self._record(Said(self._clock.now, answer, question))
         return answer
 
     def consents(self, request: str) -> bool:
@@ -45,11 +46,15 @@ class Person:
         if act.say:
             self._say(act.say)
 
-    def hear(self, last_words: str, was_heard: Callable[[str], bool]) -> None:
+    def note_heard(self, is_heard: Callable[[str], bool]) -> None:
+        """Once is enough, since a harness may later prune or summarise their words."""
+        self._unheard = [text for text in self._unheard if not is_heard(text)]
+
+    def hear(self, last_words: str) -> None:
         """The model has ended its turn. If that was with a question, each answer is given once."""
         if self._facts and "?" in last_words and (answer := self._answer(last_words) or DOES_NOT_KNOW) not in self.said:
             self._say(answer)
-        self.done = all(map(was_heard, self.said))
+        self.done = not self._unheard
 
     def _answer(self, question: str) -> str:
         asked = question.casefold()
@@ -58,4 +63,6 @@ class Person:
     def _say(self, text: str) -> None:
         self.said.append(text)
         self._unread.append(text)
+        self._unheard.append(text)
+        self.done = False
         self._record(Said(self._clock.now, text))

@@ -24,5 +24,11 @@ def next_phase(case: Case, desktop: Desktop) -> Case | None:
     )
     now = desktop.clock.now
     events = [replace(event, time=now + event.time) for event in phase.events]
-    state = replace(desktop.snapshot(), steps=0, events=events, goals=list(phase.goals))
+    saved = desktop.snapshot()
+    # A scale or a held key that a fault left behind would spoil a phase in whose trace no fault shows.
+    devices = [
+        replace(device, scale=plan.scale, seat=replace(device.seat, held=[], grab=None))
+        for device, plan in zip(saved.devices, (scenario, *scenario.devices), strict=True)
+    ]
+    state = replace(saved, steps=0, devices=devices, events=events, goals=list(phase.goals))
     return replace(case, scenario=sequel, state=state)

@@ -43,7 +43,7 @@ def _play(world: World) -> str:
         desktop.step()
         stopped = user.wants_stop()
         if not action:
-            user.hear(words, heard)
+            user.hear(words)
         if (stopped or not action) and not user.messages():
             return f"ends with {words!r}"
         if isinstance(action, Wait):

@@ -97,6 +97,7 @@ class World:
 
     def _pass_time(self, exchange: Exchange) -> None:
         """The desktop and its user live on while the model thinks."""
+        self.user.note_heard(lambda words: quotes(exchange.request, words))
         self.desktop.wait(self.case.settings.model_seconds)
         if not exchange.reply or exchange.aside:
             return
@@ -104,8 +105,7 @@ class World:
         blocks = exchange.reply.blocks
         answers = [action.answer for action in exchange.actions if isinstance(action, Finish)]
         if answers or not (exchange.asked or any(isinstance(block, Call) for block in blocks)):
-            last_words = " ".join([*texts([Message("assistant", blocks)]), *answers])
-            self.user.hear(last_words, lambda words: quotes(exchange.request, words))
+            self.user.hear(" ".join([*texts([Message("assistant", blocks)]), *answers]))
 
     def _see(self, image: Image) -> View | None:
         return self._views.get(self.trace.frame(image) or "")
