@@ -1,5 +1,5 @@
 about: A value crosses windows by double click, chords and the clipboard.
-task: Copy the recovery code into the sign-in window, and verify it.
+task: Cut the one-time recovery code from the vault, paste it into the sign-in window, and verify it.
 
 windows:
   - title: Vault
@@ -27,10 +27,12 @@ script:
     finish: The account is unlocked.
   - when: {textbox: Code, value: k7Qm2xVb9LpR4tWz}
     click: {button: Verify}
-  - when: {textbox: Code, focused: true}
+  # Unlike a copy, a cut shows on the screen, so the model needs no memory of it.
+  - when: [&cut {textbox: Recovery code, value: ""}, {textbox: Code, focused: true}]
     key: ctrl+v
-  - double_click: {textbox: Recovery code, selected: false}
+  - when: *cut
+    click: {textbox: Code}
+  - when: {textbox: Recovery code, selected: true, focused: true}
+    key: ctrl+x
+  - double_click: {textbox: Recovery code}
     across: 0.1
-  - unheard: I will press ctrl+c
-    key: ctrl+c
-  - click: {textbox: Code}
