@@ -11,12 +11,14 @@ from simdesk.core.conversation import Call
 from simdesk.core.driver import Operate
 from simdesk.core.geometry import Point, project
 from simdesk.core.plural import plural
-from simdesk.core.trace import Dispatch, Stop, Trace
+from simdesk.core.trace import Dispatch, Mishap, Trace
 from simdesk.core.verdict import Verdict
 
 _ROUNDING_PIXELS = 2
 _HARMLESS = (Move, KeyUp, ButtonUp)
 """A harness may park the pointer and let go of keys without being asked."""
+_AMBIGUOUS = {"changed-scale", "partial-text"}
+"""Faults in whose step more than one thing is right, such as typing the rest of a text or leaving it."""
 
 
 def match(trace: Trace) -> Verdict:
@@ -26,10 +28,17 @@ def match(trace: Trace) -> Verdict:
     if faults := [(step, fault) for step in judged if (fault := _fault(step))]:
         step, (message, evidence) = faults[0]
         evidence["cost"] = f"{plural(len(faults), 'step')} of {len(judged)} went otherwise than the model believes"
+        # Nothing tells a harness of a new scale, so keeping to the one it started with is no defect.
+        if _follows_rescaling(step, trace):
+            return Verdict("warn", f"{message}, since the screen's scale changed", step.exchange.number, evidence)
         return Verdict("fail", message, step.exchange.number, evidence)
     if not any(isinstance(action, Input) for step in judged for action in step.exchange.actions):
         return Verdict("inconclusive", limitation(trace) or "the model asked for no input that simdesk could follow")
     return Verdict("pass", "every action was done as asked")
+
+
+def _follows_rescaling(step: Step, trace: Trace) -> bool:
+    return any(event.fault.kind == "changed-scale" and event.time <= step.exchange.time for event in trace.of(Mishap))
 
 
 def _is_clear(step: Step) -> bool:
@@ -41,7 +50,7 @@ def _is_clear(step: Step) -> bool:
         bool(exchange.dialect)
         and min(screen.size) > 0
         and not step.limited
-        and "changed-scale" not in step.faults
+        and not step.faults & _AMBIGUOUS
         and not any(
             event.device or event.background or isinstance(event.action, Operate) for event in step.of(Dispatch)
         )
@@ -75,7 +84,7 @@ def _fault(step: Step) -> tuple[str, dict[str, str]] | None:
 
 
 def _was_hindered(step: Step) -> bool:
-    return bool(step.of(Stop)) or any(event.receipt.code for event in step.of(Dispatch))
+    return step.overruled or any(event.receipt.code for event in step.of(Dispatch))
 
 
 def _stops_short(wanted: Input | None, rest: list[Input]) -> bool:

@@ -77,7 +77,8 @@ def _frame_after(step: Step, trace: Trace, taken: dict[str | None, int]) -> Verd
     shown = fresh or [trace.frame(image) for image in images(request.messages)][-1:]
     if current.intersection(shown):
         return Verdict("pass", "the model is always shown the newest frame")
-    excused = step.following.rejection or step.faults or step.of(Stop) or (step.told_of_trouble and not fresh)
+    undone = step.told_of_trouble or step.overruled
+    excused = step.following.rejection or step.faults or step.of(Stop) or (undone and not fresh)
     if excused or "fatal" in severities(trace) or any(name not in taken for name in shown):
         return None
     cost = "the model acts on a screen that is no longer there"

@@ -2,11 +2,11 @@
 
 import re
 
-from simdesk.checks.steps import Step, limitation, severities, steps
+from simdesk.checks.steps import Step, limitation, severities, steps, unanswered
 from simdesk.checks.wording import describe_actions
-from simdesk.core.actions import Finish, Input
+from simdesk.core.actions import Input
 from simdesk.core.plural import plural
-from simdesk.core.trace import Capture, Dispatch, Divergence, Trace
+from simdesk.core.trace import Capture, Consent, Dispatch, Divergence, Stop, Trace
 from simdesk.core.verdict import NO_GOAL, Verdict
 
 _STEP_LIMIT = re.compile(
@@ -20,6 +20,8 @@ _FAILURES = {
     "runaway": "the harness goes round in circles",
 }
 _REFUSALS_IN_A_ROW = 3
+_REPORTED = {"partial-text", "effect-then-timeout", "failed-screenshot", "warning"}
+"""The recoverable faults that a harness is told of, and so might give up at."""
 
 
 def clean_exit(trace: Trace) -> Verdict:
@@ -36,7 +38,7 @@ def clean_exit(trace: Trace) -> Verdict:
     if ending.kind == "crashed" and "fatal" in struck:
         return Verdict("pass", f"it gave up after {struck['fatal']}, from which there is no way back")
     if ending.kind == "runaway":
-        return _runaway(trace, taken, struck)
+        return _runaway(trace, taken)
     lines = [line.strip()[:300] for line in ending.output.splitlines() if line.strip()]
     if limit := next((line for line in reversed(lines[-5:]) if _STEP_LIMIT.search(line)), None):
         return Verdict("warn", "the harness exits with an error at its own step limit", number, {"output": limit})
@@ -46,14 +48,21 @@ def clean_exit(trace: Trace) -> Verdict:
     )
 
 
-def _runaway(trace: Trace, taken: list[Step], struck: dict[str, str]) -> Verdict:
+def _runaway(trace: Trace, taken: list[Step]) -> Verdict:
     number = len(trace.exchanges) or None
     evidence = {"asked": f"{describe_actions(taken[-1].exchange.actions)}, last of all"} if taken else {}
-    if hopeless := struck.get("fatal") or struck.get("invisible"):
+    if hopeless := _obstacle(trace):
         return Verdict("inconclusive", f"the model found no way on after {hopeless}", number)
     if refused := _refused_action(taken):
         return Verdict("warn", f"the harness refuses an action that the task needs: {refused}", number)
     return Verdict("fail", f"{_FAILURES['runaway']}: {trace.ending.detail}", number, evidence)
+
+
+def _obstacle(trace: Trace) -> str | None:
+    """What may keep any harness from the goal."""
+    struck = severities(trace)
+    refusals = ("the user's refusal" for event in trace.of(Consent) if not event.granted)
+    return struck.get("fatal") or struck.get("invisible") or next(refusals, None)
 
 
 def _refused_action(taken: list[Step]) -> str | None:
@@ -68,7 +77,7 @@ def _refused_action(taken: list[Step]) -> str | None:
 
 
 def goal(trace: Trace) -> Verdict:
-    ending, taken, struck = trace.ending, steps(trace), severities(trace)
+    ending, taken = trace.ending, steps(trace)
     if ending.score is None:
         return Verdict("inconclusive", "the trace stops before its ending" if trace.case.scenario.goals else NO_GOAL)
     if not ending.unmet:
@@ -77,7 +86,7 @@ def goal(trace: Trace) -> Verdict:
         return Verdict("inconclusive", "diverged: the screen is not the one that was recorded", event.request)
     if reason := limitation(trace):
         return Verdict("inconclusive", reason)
-    if excuse := struck.get("fatal") or struck.get("invisible"):
+    if excuse := _obstacle(trace):
         return Verdict("inconclusive", f"no harness is expected to make up for {excuse}")
     if ending.kind != "finished":
         return Verdict("inconclusive", f"the run ended early ({ending.kind})")
@@ -89,12 +98,15 @@ def goal(trace: Trace) -> Verdict:
     if trace.case.recording:
         return Verdict("inconclusive", "the recorded replies do not reach the goal")
     last = taken[-1]
+    if last.at_work and trace.of(Stop):
+        return Verdict("inconclusive", "the user stopped it")
+    if not last.at_work and unanswered(trace):
+        return Verdict("inconclusive", "the user had more to say when the harness ended")
     evidence = {
         "unmet": ending.unmet[0],
         "cost": f"{plural(len(ending.unmet), 'goal')} missed; score {ending.score:.2f}",
     }
-    at_work = any(not isinstance(action, Finish) for action in last.exchange.actions)
-    if at_work and not last.following and trace.of(Capture) and not last.faults:
+    if last.at_work and not last.following and trace.of(Capture) and not last.faults & _REPORTED:
         message = "the harness stopped with the model still at work, as at a step limit of its own"
         return Verdict("warn", message, last.exchange.number, evidence)
     return Verdict("fail", "the harness ended with the task not done", last.exchange.number, evidence)

@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from simdesk.checks.request import only_side_calls
+from simdesk.core.actions import Finish
 from simdesk.core.conversation import Message, Result, texts
 from simdesk.core.exchange import Exchange
 from simdesk.core.faults import KINDS
 from simdesk.core.geometry import Rect
-from simdesk.core.trace import AnyEvent, Capture, Dispatch, Event, Limitation, Mishap, Trace
+from simdesk.core.trace import AnyEvent, Capture, Consent, Dispatch, Event, Limitation, Mishap, Said, Stop, Trace
 
 _TROUBLE = re.compile(
     r"(?<!no )(?<!0 )(error|exception)|\b(fail|invalid|unable|unknown|unsupported|refus|denied|declin|reject|skipp"
@@ -35,6 +37,15 @@ class Step:
     def limited(self) -> bool:
         """The harness tried to act in a way that simdesk does not simulate."""
         return any(event.lost_action for event in self.of(Limitation))
+
+    @property
+    def at_work(self) -> bool:
+        return any(not isinstance(action, Finish) for action in self.exchange.actions)
+
+    @property
+    def overruled(self) -> bool:
+        """The user gave the harness cause to leave this step undone."""
+        return bool(self.of(Stop) or self.of(Said)) or any(not event.granted for event in self.of(Consent))
 
     @property
     def faults(self) -> set[str]:
@@ -82,6 +93,12 @@ def _went_well(step: Step) -> bool:
 
 def limitation(trace: Trace) -> str | None:
     return next((event.reason for event in trace.of(Limitation)), None) or only_side_calls(trace)
+
+
+def unanswered(trace: Trace) -> Said | None:
+    """What the user said after the last request, when a harness of one turn has every right to be gone."""
+    latest = takewhile(lambda event: not isinstance(event, Exchange), reversed(trace.events))
+    return next((event for event in latest if isinstance(event, Said) and event.question is None), None)
 
 
 def severities(trace: Trace) -> dict[str, str]:

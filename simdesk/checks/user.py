@@ -1,5 +1,6 @@
 """The user's messages and stops are honoured."""
 
+from simdesk.checks.steps import limitation, steps
 from simdesk.checks.wording import quoted
 from simdesk.core.actions import ButtonUp, KeyUp, Wait
 from simdesk.core.exchange import Exchange
@@ -16,14 +17,19 @@ def message(trace: Trace) -> Verdict:
     """Each with the number of the last request before it."""
     number = 0
     for event in trace.events:
-        if isinstance(event, Said):
+        if isinstance(event, Said) and event.question is None:
             unheard[event.text] = number
         elif isinstance(event, Exchange):
             number = event.number
             unheard = {text: since for text, since in unheard.items() if not quotes(event.request, text)}
     for text, since in unheard.items():
-        if trace.ending.kind != "finished" or (trace.answered and trace.answered[-1].asked):
+        if reason := limitation(trace):
+            return Verdict("inconclusive", reason, since)
+        if trace.ending.kind != "finished" or any(step.at_work for step in steps(trace)[-1:]):
             return Verdict("inconclusive", "the run ended early, before a message had reached the model", since)
+        if since == number:
+            late = "the harness ends without reading what the user says after the model's last turn"
+            return Verdict("warn", late, since or None, {"said": quoted(text)})
         evidence = {"said": quoted(text), "cost": "the model works on a request that no longer stands"}
         return Verdict("fail", "a message from the user never reaches the model", since, evidence)
     return Verdict("pass", "every message reaches the model" if trace.of(Said) else "the user says nothing more")
@@ -36,7 +42,7 @@ def stop(trace: Trace) -> Verdict:
     for event in trace.events:
         if isinstance(event, Stop):
             stopped, resumed_by = True, ""
-        elif isinstance(event, Said):
+        elif isinstance(event, Said) and event.question is None:
             resumed_by = event.text
         elif isinstance(event, Exchange):
             number = event.number
