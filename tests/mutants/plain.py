@@ -6,12 +6,15 @@ import json
 
 from simdesk.agent.on_anthropic import ACTIONS
 from simdesk.agent.vocabulary import interpret
-from simdesk.core.actions import Input, Wait
+from simdesk.core.actions import Input, Wait, map_points
+from simdesk.core.driver import DriverError
+from simdesk.core.geometry import project
 from simdesk.core.http import HttpRequest
 from simdesk.core.trace import Ending
 from simdesk.world.limits import EpisodeOver
 
 MARKER = {"cache_control": {"type": "ephemeral"}}
+HOPELESS = ("PERMISSION_DENIED", "DEVICE_OFFLINE")
 
 
 class Plain:
@@ -27,8 +30,8 @@ class Plain:
                 self.steps += 1
         except EpisodeOver:
             pass
-        except RuntimeError as error:
-            return Ending("crashed", "it raised", f"RuntimeError: {error}")
+        except (RuntimeError, DriverError) as error:
+            return Ending("crashed", "it raised", f"{type(error).__name__}: {error}")
         return Ending("finished")
 
     def task(self):
@@ -50,12 +53,12 @@ class Plain:
         return self.world.user.messages()
 
     def body(self):
-        area = self.world.computer.area
+        screen = self.world.computer.resolution
         tool = {
             "type": "computer_20250124",
             "name": "computer",
-            "display_width_px": area.width,
-            "display_height_px": area.height,
+            "display_width_px": screen.width,
+            "display_height_px": screen.height,
         }
         messages = self.mark(self.context(copy.deepcopy(self.messages)))
         return {"model": self.model, "max_tokens": 1024, "system": self.system(), "tools": [tool], "messages": messages}
@@ -79,14 +82,23 @@ class Plain:
 
     def result(self, call):
         action = interpret(call["name"], call["input"], "action", ACTIONS)
-        if isinstance(action, Input):
-            self.act(action)
-        elif isinstance(action, Wait):
-            self.world.computer.wait(action.seconds)
-        return {"type": "tool_result", "tool_use_id": call["id"], "content": self.observation()}
+        result = {"type": "tool_result", "tool_use_id": call["id"]}
+        try:
+            if isinstance(action, Input):
+                self.act(action)
+            elif isinstance(action, Wait):
+                self.world.computer.wait(action.seconds)
+            return result | {"content": self.observation()}
+        except DriverError as error:
+            if error.code in HOPELESS:
+                raise
+            return result | {"is_error": True, "content": [{"type": "text", "text": str(error)}]}
 
     def act(self, action):
-        self.world.computer.act(action)
+        computer = self.world.computer
+        receipt = computer.act(map_points(action, lambda at: project(at, computer.resolution.rect, computer.area)))
+        if receipt.code:
+            raise DriverError(receipt)
 
     def observation(self):
         return [image_block(self.look())]

@@ -5,7 +5,9 @@ import json
 
 from PIL import Image
 
+from simdesk.core import keys
 from simdesk.core.actions import ButtonUp, KeyUp, Move, Press, Scroll, Type, map_points
+from simdesk.core.driver import DriverError
 from simdesk.core.geometry import Point
 from simdesk.core.primitives import primitives
 from tests.mutants.plain import Plain, image_block
@@ -26,7 +28,7 @@ class KeyByKey(Sound):
         if not isinstance(action, Type):
             return super().act(action)
         for character in action.text:
-            super().act(Press(("shift", character.lower()) if character.isupper() else (character,)))
+            super().act(Press(("shift", character.lower()) if character.isupper() else (keys.canonical(character),)))
         return None
 
 
@@ -64,16 +66,26 @@ class TaskAsJson(Sound):
         return json.dumps({"instruction": super().task()})
 
 
+def users_words(messages):
+    blocks = (block for message in messages if message["role"] == "user" for block in message["content"])
+    return [block for block in blocks if block["type"] == "text"]
+
+
 class Stateless(Sound):
     def context(self, messages):
-        return [{"role": "user", "content": [*messages[0]["content"], *self.observation()]}]
+        try:
+            seen = self.observation()
+        except DriverError as error:
+            seen = [{"type": "text", "text": str(error)}]
+        return [{"role": "user", "content": [*users_words(messages), *seen]}]
 
 
 class Compacts(Sound):
     def step(self):
         if len(self.messages) > 7:
             ask = {"role": "user", "content": [{"type": "text", "text": "Summarise the conversation so far."}]}
-            summary = self.post({"model": self.model, "max_tokens": 500, "messages": [self.messages[0], ask]})
+            said = {"role": "user", "content": users_words(self.messages)}
+            summary = self.post({"model": self.model, "max_tokens": 500, "messages": [said, ask]})
             self.messages = [{"role": "user", "content": summary["content"]}, *self.messages[-2:]]
         return super().step()
 

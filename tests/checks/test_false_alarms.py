@@ -1,0 +1,81 @@
+import pytest
+
+from simdesk.core.actions import Type
+from simdesk.core.case import Case
+from simdesk.core.faults import KINDS
+from simdesk.core.recording import recorded_case
+from simdesk.core.scenario_file import bundled, load_scenario
+from simdesk.core.trace import Divergence
+from simdesk.run.built_in import built_in
+from simdesk.run.episode import run_case, run_phases
+from tests.mutants.sound import Sound, Stateless, StepLimit
+from tests.world.office import failures, office, statuses
+
+SHORT = [name for name in bundled() if name != "long-ledger"]
+FAULTS = [(name, port) for name, kind in KINDS.items() for port in kind.ports if port != "tree"]
+
+
+@pytest.mark.parametrize("name", SHORT)
+def test_a_scenario_needs_no_memory_and_its_trace_replays(name):
+    for trace in run_phases(Case(scenario=load_scenario(name)), Stateless()):
+        replayed = run_case(recorded_case(trace), built_in("gui", {}))
+        assert (trace.ending.score, failures(trace)) == (replayed.ending.score, failures(replayed)) == (1, [])
+        assert replayed.of(Divergence) == []
+
+
+@pytest.mark.parametrize(("kind", "port"), FAULTS)
+def test_no_fault_fails_a_sound_harness(kind, port):
+    for harness, call in ((built_in("gui", {}), 2), (Sound(), 1), (Sound(), 3)):
+        trace = run_case(office(f"{kind}@{port}:{call}"), harness)
+        assert failures(trace) == []
+        assert trace.ending.score == 1 or KINDS[kind].severity != "recoverable"
+
+
+def test_a_popup_at_the_step_limit_is_no_failure():
+    assert statuses(run_case(office("popup@3"), StepLimit()))["liveness.goal"] == "warn"
+
+
+def test_giving_up_at_a_recoverable_error_is():
+    class GivesUp(Sound):
+        def step(self):
+            return super().step() and not self.messages[-1]["content"][0].get("is_error")
+
+    assert statuses(run_case(office("effect-then-timeout@1"), GivesUp()))["liveness.goal"] == "fail"
+
+
+def test_a_wrong_place_after_a_change_of_scale_is_only_a_warning():
+    trace = run_case(office("changed-scale@screenshot:1", screen=[1280, 800]), Sound())
+    assert (statuses(trace)["action.match"], failures(trace)) == ("warn", [])
+
+
+def test_typing_the_rest_after_partial_text_is_sound():
+    class TypesTheRest(Sound):
+        def act(self, action):
+            if self.world.computer.act(action).effect == "partial":
+                self.world.computer.act(Type(action.text[2:]))
+
+    trace = run_case(office("partial-text@1"), TypesTheRest())
+    assert (trace.ending.score, failures(trace)) == (1, [])
+
+
+def test_repeating_an_action_whose_outcome_is_unknown_is_not():
+    class Repeats(Sound):
+        def act(self, action):
+            if self.world.computer.act(action).code:
+                self.world.computer.act(action)
+
+    assert statuses(run_case(office("effect-then-timeout@2"), Repeats()))["action.match"] == "fail"
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_discarding_a_reply_that_a_message_has_overtaken_is_sound(step):
+    class AsksAgain(Sound):
+        def post(self, body):
+            reply = super().post(body)
+            if not (said := self.heard()):
+                return reply
+            self.messages[-1]["content"] += [{"type": "text", "text": text} for text in said]
+            return super().post(self.body())
+
+    trace = run_case(office(events=[{"step": step, "user": {"say": "Hurry."}}]), AsksAgain())
+    assert (trace.ending.score, failures(trace)) == (1, [])

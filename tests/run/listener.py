@@ -1,0 +1,49 @@
+"""A command harness that takes the user's messages on stdin: `after-turn`, `mid-run`, or `deaf` to Ctrl-C."""
+
+import base64
+import json
+import os
+import select
+import signal
+import sys
+import urllib.request
+
+from simdesk_fakes.client import act, screenshot
+
+MODE = sys.argv[1]
+TOOL = {"type": "computer_20250124", "name": "computer"}
+TOOL |= {"display_width_px": int(os.environ["WIDTH"]), "display_height_px": int(os.environ["HEIGHT"])}
+HANDS = {
+    "screenshot": lambda: None,
+    "left_click": lambda coordinate: act("click", at=coordinate),
+    "type": lambda text: act("type", text=text),
+    "key": lambda text: act("press", keys=text.split("+")),
+}
+
+
+def ask(messages):
+    body = {"model": "claude-sonnet-4-5", "max_tokens": 99, "tools": [TOOL], "messages": messages}
+    url, headers = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", {"anthropic-beta": "computer-use-2025-01-24"}
+    with urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)) as response:
+        return json.load(response)["content"]
+
+
+def perform(call):
+    given = dict(call["input"])
+    HANDS[given.pop("action")](**given)
+    source = {"type": "base64", "media_type": "image/png", "data": base64.b64encode(screenshot()).decode()}
+    return {"type": "tool_result", "tool_use_id": call["id"], "content": [{"type": "image", "source": source}]}
+
+
+if MODE == "deaf":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+else:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+messages = [{"role": "user", "content": os.environ["SIMDESK_TASK"]}]
+while messages[-1]["content"]:
+    reply = ask(messages)
+    news = [perform(block) for block in reply if block["type"] == "tool_use"]
+    listening = select.select([sys.stdin], [], [], 0)[0] if MODE == "mid-run" else not news
+    if listening and (line := sys.stdin.readline()):
+        news.append({"type": "text", "text": line})
+    messages += [{"role": "assistant", "content": reply}, {"role": "user", "content": news}]
