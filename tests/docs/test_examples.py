@@ -1,5 +1,7 @@
-"""Runs every `simdesk` command in the docs' `sh` and `console` blocks."""
+"""Runs the docs' `python` blocks, and every `simdesk` command in their `sh` and `console` blocks."""
 
+import io
+import os
 import re
 import shlex
 import shutil
@@ -7,6 +9,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image, ImageChops
+
+import simdesk
+from simdesk.checks import CHECKS
+from simdesk.core import scenario
+from simdesk.core.faults import KINDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -18,7 +26,15 @@ def blocks(language):
 
 
 @pytest.fixture
-def typed(cli):
+def example_files(cli):
+    """Each `yaml` block, under the name in its first line."""
+    for block in blocks("yaml"):
+        (text,) = block.values
+        Path(text.partition("\n")[0].removeprefix("# ")).write_text(text)
+
+
+@pytest.fixture
+def typed(cli, example_files):
     shutil.copytree(ROOT / "docs", "docs")
     return lambda line: cli(
         *[sys.executable if word == "python" else word for word in shlex.split(line, comments=True)[1:]]
@@ -39,6 +55,36 @@ def test_transcripts_are_true(typed, block):
     # An image's key hashes its bytes, and those vary with the compressor.
     shown, printed = (re.sub(r"\b[0-9a-f]{8}\b", "", text) for text in (output, outcome.out + outcome.err))
     assert printed == shown
+
+
+@pytest.mark.parametrize("block", blocks("python"))
+def test_python_examples_hold(example_files, block):
+    assert "assert " in block
+    exec(block, {"simdesk": simdesk})
+
+
+def test_the_picture_is_current(example_files):
+    desk, published = simdesk.open_desktop("invite.yaml"), ROOT / "docs" / "scenario.png"
+    desk.click(*desk.find("textbox", "Email").center)
+    desk.type("ada@example.com")
+    if os.environ.get("REDRAW"):
+        published.write_bytes(desk.screenshot())
+    with Image.open(published) as shown, Image.open(io.BytesIO(desk.screenshot())) as drawn:
+        # Builds of FreeType differ in the edges of glyphs, and so in the frame's mark.
+        changes = ImageChops.difference(shown.convert("RGB"), drawn.convert("RGB")).convert("L").histogram()
+        assert shown.size == drawn.size and sum(changes[64:]) < 1500, "run this test with REDRAW=1"
+
+
+def test_the_references_are_complete():
+    guide, faults, checks = ((ROOT / "docs" / f"{name}.md").read_text() for name in ("scenarios", "faults", "checks"))
+    parts = [part for part in vars(scenario).values() if isinstance(part, type) and issubclass(part, scenario.Spec)]
+    keys = {key for part in parts for key in part.__struct_encode_fields__}
+    assert [key for key in keys if not re.search(rf"[`{{ ]{key}[`:]", guide)] == []
+    assert [name for name in CHECKS if f"## {name}\n" not in checks] == []
+    rows = re.findall(r"^\| `(.+?)` \| (.+?) \| (\w+) \|", faults, re.M)
+    assert {name: (severity, ports.replace("any", "input, screenshot, tree")) for name, ports, severity in rows} == {
+        name: (kind.severity, ", ".join(kind.ports)) for name, kind in KINDS.items()
+    }
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
