@@ -1,0 +1,61 @@
+"""Files that an earlier simdesk saved must go on working. Once released, a version's samples are never made anew.
+
+For a new version, copy the scenario into a new folder and there run:
+
+    simdesk run scenario.yaml --fault popup@3 --out /tmp/out
+    simdesk replay /tmp/out/sample.simtrace --out /tmp/out
+    cp /tmp/out/sample.json fault.json; cp /tmp/out/sample.replay.json recording.json
+    cp /tmp/out/sample.simtrace trace.simtrace
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from simdesk.core.case import load_case, save_case
+from simdesk.core.scenario_file import load_scenario
+from simdesk.core.trace_file import load_trace, save_trace
+
+V1 = Path(__file__).parent / "v1"
+POPUP = ["popup@input:3"]
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "requests", "faults"),
+    [
+        ("run", "scenario.yaml", 5, []),
+        ("replay", "fault.json", 7, POPUP),
+        ("replay", "recording.json", 7, POPUP),
+        ("replay", "trace.simtrace", 7, POPUP),
+        ("check", "trace.simtrace", 7, POPUP),
+    ],
+)
+def test_a_sample_runs(cli, command, name, requests, faults):
+    outcome = cli(command, V1 / name, "--json")
+    run = outcome.run
+    assert (outcome.status, run["ending"], run["score"]) == (0, "finished", 1)
+    assert (run["requests"], run["faults"], run["notices"]) == (requests, faults, [])
+
+
+def keeps(new, old):
+    """Whether `new` has all that `old` has. A later simdesk may add fields."""
+    if isinstance(old, dict):
+        return all(key in new and keeps(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(keeps, new, old))
+    return new == old
+
+
+@pytest.mark.parametrize("name", ["fault.json", "recording.json"])
+def test_a_case_opens_whole(tmp_path, name):
+    case = load_case(V1 / name)
+    save_case(case, tmp_path / name)
+    assert case.scenario == load_scenario(V1 / "scenario.yaml")
+    assert keeps(*(json.loads((folder / name).read_bytes()) for folder in (tmp_path, V1)))
+
+
+def test_a_trace_opens_whole(tmp_path):
+    name = "trace.simtrace"
+    save_trace(load_trace(V1 / name), tmp_path / name)
+    assert keeps(*(list(map(json.loads, (folder / name).read_bytes().splitlines())) for folder in (tmp_path, V1)))
