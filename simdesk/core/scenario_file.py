@@ -23,6 +23,8 @@ def load_scenario(name_or_path: str | Path) -> Scenario:
     scenario = replace(scenario, name=scenario.name or file.path.stem)
     if not scenario.task.strip():
         raise file.error(("task",), "the task is empty; write what the user asks of the agent")
+    if "\0" in scenario.task:
+        raise file.error(("task",), "the task has a NUL in it, which no command can be given")
     for place, cause in mistakes(scenario):
         raise file.error(place, cause)
     return scenario

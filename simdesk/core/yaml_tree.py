@@ -70,6 +70,8 @@ def _broken(error: yaml.MarkedYAMLError, lines: list[str], path: Path) -> InputE
     context = f", {error.context} that starts on line {start + 1}" * (start != line)
     # A bracket or a quote that is left open shows only some lines later.
     culprit = start if re.search("flow|quoted|simple key", error.context or "") else line
+    if "nesting depth" in (error.problem or ""):
+        return InputError(f"is nested more than {MAX_DEPTH} deep", path, line + 1)
     looks = "".join(lines[culprit : culprit + 1])[:500]
     hint = next(hint for pattern, hint in _HINTS.items() if re.search(pattern, looks))
     return InputError(f"broken YAML: {error.problem}{context}; {hint}", path, line + 1)

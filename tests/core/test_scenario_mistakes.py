@@ -72,6 +72,7 @@ def test_another_spelling_reads_the_same(cli, old, new):
         ("rows: 2", "rows: 0", "11: rows: expected a whole number >= 1"),
         ("screen: [640, 480]", "scale: nan", "2: scale: expected a number"),
         ("Save the note.", "", "1: the task is empty"),
+        ("Save the note.", r'"Save\0"', "1: the task has a NUL"),
         ("Save the note.", "Do this: save", "1: broken YAML.*text with ': ' in it needs quotes"),
         ("Save the note.", "Save note #4", "1: task: #4 starts a comment.*quotes"),
         ("Save the note.", '"Save" the note', "1: broken YAML.*the whole text in quotes"),
