@@ -25,6 +25,10 @@ class Answer(NamedTuple):
     calls: list[ToolCall]
 
 
+class Unusable(Exception):
+    """A reply arrived in part, was cut by the token limit, or is empty. Nothing in it may be acted on."""
+
+
 class Outcome(NamedTuple):
     call_id: str
     text: str = ""

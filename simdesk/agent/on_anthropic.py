@@ -5,7 +5,7 @@ from typing import Any
 
 import anthropic
 
-from simdesk.agent.history import SYSTEM_PROMPT, Answer, Outcome, ToolCall, Turn
+from simdesk.agent.history import SYSTEM_PROMPT, Answer, Outcome, ToolCall, Turn, Unusable
 from simdesk.agent.settings import Settings
 from simdesk.agent.vocabulary import Arguments, interpret
 from simdesk.core import keys
@@ -49,11 +49,7 @@ class Conversation:
             messages += [answer.message, {"role": "user", "content": content}]
         for message in messages[::-2][:_MARKED_TURNS]:
             message["content"][-1] |= _MARKER
-        if self.stream:
-            with self.client.beta.messages.stream(messages=messages, **self.fixed) as stream:
-                blocks: list[Any] = stream.get_final_message().content
-        else:
-            blocks = self.client.beta.messages.create(messages=messages, **self.fixed).content
+        blocks = self._send(messages)
         content = [block.model_dump(exclude_none=True) for block in blocks]
         calls = [
             ToolCall(block.id, interpret(block.name, block.input, "action", ACTIONS))
@@ -62,6 +58,22 @@ class Conversation:
         ]
         text = "\n".join(block.text for block in blocks if block.type == "text")
         return Answer({"role": "assistant", "content": content}, text, calls)
+
+    def _send(self, messages: list[Any]) -> list[Any]:
+        reply: Any
+        if self.stream:
+            with self.client.beta.messages.stream(messages=messages, **self.fixed) as stream:
+                try:
+                    reply = stream.get_final_message()
+                except Exception as error:
+                    raise Unusable(error) from error
+        else:
+            reply = self.client.beta.messages.create(messages=messages, **self.fixed)
+        # The vendor may send an empty text block, but refuses to get one back.
+        blocks = [block for block in reply.content if block.type != "text" or block.text.strip()]
+        if reply.stop_reason in (None, "max_tokens") or not blocks:
+            raise Unusable(f"the reply has {len(blocks)} blocks and ends with {reply.stop_reason}")
+        return blocks
 
 
 def _result(outcome: Outcome) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import openai
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
-from simdesk.agent.history import SYSTEM_PROMPT, Answer, Outcome, ToolCall, Turn
+from simdesk.agent.history import SYSTEM_PROMPT, Answer, Outcome, ToolCall, Turn, Unusable
 from simdesk.agent.settings import Settings
 from simdesk.agent.vocabulary import Arguments, interpret
 from simdesk.core import keys
@@ -31,13 +31,7 @@ class Conversation:
         messages: list[Any] = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": task}]
         for answer, outcomes, said in turns:
             messages += [answer.message, *_results(outcomes), *({"role": "user", "content": text} for text in said)]
-        if self.stream:
-            state = ChatCompletionStreamState()
-            for chunk in self.client.chat.completions.create(messages=messages, stream=True, **self.fixed):
-                state.handle_chunk(chunk)
-            reply: Any = state.current_completion_snapshot.choices[0].message
-        else:
-            reply = self.client.chat.completions.create(messages=messages, **self.fixed).choices[0].message
+        reply = self._send(messages)
         functions = {
             call.id: {"name": call.function.name, "arguments": call.function.arguments}
             for call in reply.tool_calls or ()
@@ -52,6 +46,21 @@ class Conversation:
             for key, call in functions.items()
         ]
         return Answer(message, reply.content or "", calls)
+
+    def _send(self, messages: list[Any]) -> Any:
+        completion: Any = self.client.chat.completions.create(messages=messages, stream=self.stream, **self.fixed)
+        if self.stream:
+            state = ChatCompletionStreamState()
+            try:
+                for chunk in completion:
+                    state.handle_chunk(chunk)
+                completion = state.current_completion_snapshot
+            except Exception as error:
+                raise Unusable(error) from error
+        choice = completion.choices[0]
+        if choice.finish_reason in (None, "length") or not (choice.message.content or choice.message.tool_calls):
+            raise Unusable(f"the reply is empty or ends with {choice.finish_reason}")
+        return choice.message
 
 
 def _results(outcomes: list[Outcome]) -> Iterator[dict[str, Any]]:

@@ -49,7 +49,8 @@ class Step:
 
     @property
     def faults(self) -> set[str]:
-        return {event.fault.kind for event in self.of(Mishap)}
+        """Those of the desktop."""
+        return {event.fault.kind for event in self.of(Mishap) if event.fault.at_port != "request"}
 
 
 def steps(trace: Trace) -> list[Step]:

@@ -95,6 +95,28 @@ def check(source: Path, as_json: bool) -> int:
     return work.check(source, as_json)
 
 
+@simdesk.command()
+@click.argument("scenario", required=False)
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: any free one]")
+@click.option("--screen", metavar="WxH", help="The size of the screen, in place of the scenario's.")
+@click.option("--fault", "faults", metavar="KIND@CALL", multiple=True, help="Make one call go wrong: overloaded@2.")
+@click.option("--apps", metavar="MODULE", multiple=True, help="Import the Python apps that a scenario names.")
+@click.option("--out", metavar="DIR", help="Where a scenario's trace goes.  [default: simdesk-out]")
+@_JSON
+def serve(scenario: str | None, port: int, as_json: bool, **given: Any) -> None:
+    """Serve the provider, and a scenario's desktop, on a loopback port until interrupted.
+
+    Without a scenario it is the provider alone, and answers every valid request with a short text.
+
+    \b
+      simdesk serve --port 8400
+      simdesk serve expense-form --json
+    """
+    from simdesk.cli import work
+
+    work.serve(scenario, port, Options.gather(given, None), as_json)
+
+
 @simdesk.command("list")
 @_JSON
 def list_scenarios(as_json: bool) -> None:

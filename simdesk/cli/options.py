@@ -25,6 +25,7 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
     stop: Literal["sigint"] | None = None
     faults: tuple[str, ...] = ()
     apps: tuple[str, ...] = ()
+    models: tuple[dict[str, Any], ...] = ()
     timeout: Annotated[float, msgspec.Meta(gt=0)] = 30.0
 
     @classmethod

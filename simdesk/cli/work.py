@@ -68,11 +68,24 @@ def _obstacles(scenario: Scenario) -> Iterator[tuple[Place, str]]:
 def run_cases(cases: Sequence[Case], options: Options, json_only: bool, source: Path | None = None) -> int:
     if Path(options.out).is_file():
         raise InputError("is a file, and --out needs a folder", options.out)
-    faults = tuple(map(parse_fault, options.faults))
-    cases = [replace(case, faults=tuple(dict.fromkeys(case.faults + faults))) for case in cases]
+    cases = [_with_options(case, options) for case in cases]
     width = max(len(case.scenario.name) + 2 * bool(case.scenario.phases) for case in cases)
     with own_apps(options.apps):
         return _report(_runs(cases, options, source), width, json_only)
+
+
+def _with_options(case: Case, options: Options) -> Case:
+    faults = tuple(dict.fromkeys([*case.faults, *map(parse_fault, options.faults)]))
+    return replace(case, faults=faults, settings=replace(case.settings, models=options.models or case.settings.models))
+
+
+def serve(name: str | None, port: int, options: Options, json_only: bool) -> None:
+    from simdesk.cli import serving
+
+    with own_apps(options.apps):
+        case = _case(name, options) if name else Case(scenario=Scenario(task=""))
+        saved = _paths(case.scenario.name, Path(options.out), None, set())[1] if name else None
+        serving.serve(_with_options(case, options), port, saved, json_only)
 
 
 def check(source: Path, json_only: bool) -> int:

@@ -1,6 +1,7 @@
 """Everything that decides a run apart from the harness, in one self-contained file."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -45,6 +46,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     patience: int = 25
     """A run is ended after this many requests that bring no new screen."""
     max_requests: int = 10_000
+    models: tuple[dict[str, Any], ...] = ()
+    """Limits and prices that are laid over the bundled ones."""
 
 
 class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

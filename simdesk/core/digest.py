@@ -33,7 +33,7 @@ def digest(trace: Trace) -> str:
         match event:
             case Exchange(request=request, reply=reply):
                 parts = [Message("tools", request.tools), Message("system", request.system), *request.messages]
-                answer = (list(map(content, reply.blocks)), reply.stop) if reply else event.rejection
+                answer = (list(map(content, reply.blocks)), reply.stop) if reply else (event.rejection, event.injected)
                 return request.api, request.model, request.markers, list(map(fingerprint, parts)), answer
             case Capture():
                 return content(event.image), event.area

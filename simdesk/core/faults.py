@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from simdesk.core.errors import InputError, suggestion
 
-Port = Literal["input", "screenshot", "tree"]
+Port = Literal["input", "screenshot", "tree", "request"]
 
 DISMISS = "Not now"
 """The button that closes whatever window a fault opens."""
@@ -18,9 +18,13 @@ class Kind(NamedTuple):
     """Only after recoverable faults must the task still get done."""
     ports: tuple[Port, ...]
     """Where it can strike, the usual place first."""
+    in_reply: bool = False
+    """It changes what the model says, so a recording holds its effect already."""
 
 
 _ANYWHERE: tuple[Port, ...] = ("input", "screenshot", "tree")
+_OUTAGE = Kind("recoverable", ("request",))
+_AWKWARD = _OUTAGE._replace(in_reply=True)
 KINDS = {
     "popup": Kind("recoverable", _ANYWHERE),
     "stolen-focus": Kind("recoverable", _ANYWHERE),
@@ -41,15 +45,39 @@ KINDS = {
     "late-tree": Kind("invisible", ("tree",)),
     "revoked-permission": Kind("fatal", _ANYWHERE),
     "dead-driver": Kind("fatal", _ANYWHERE),
+    "rate-limit": _OUTAGE,
+    "rate-limit-no-wait": _OUTAGE,
+    "server-error": _OUTAGE,
+    "overloaded": _OUTAGE,
+    "bad-request": _OUTAGE._replace(severity="fatal"),
+    "overflow": _OUTAGE._replace(severity="fatal"),
+    "timeout": _OUTAGE,
+    "dropped-connection": _OUTAGE,
+    "cut": _OUTAGE,
+    "early-end": _OUTAGE,
+    "stream-error": _OUTAGE,
+    "cut-call": _AWKWARD,
+    "cut-reasoning": _AWKWARD,
+    "empty-reply": _AWKWARD,
+    "empty-text": _AWKWARD,
+    "several-calls": _AWKWARD,
+    "unknown-action": _AWKWARD,
+    "missing-argument": _AWKWARD,
+    "mistyped-argument": _AWKWARD,
+    "off-screen": _AWKWARD,
+    "quoted-call": _AWKWARD,
+    "safety-check": _AWKWARD,
 }
 
 
 class Fault(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     kind: str
     call: Annotated[int, Meta(ge=1)]
-    """Counted from 1 at its port. A fault that needs text or a key waits from there for the first call with one."""
+    """Counted from 1 at its port. One that needs something, such as text or a stream, waits for a call that has it."""
     port: Port | None = None
     """None for the kind's usual one."""
+    amount: Annotated[int, Meta(ge=0)] | None = None
+    """The seconds that a rate limit asks for, the bytes before a cut, or the events before a stream ends."""
 
     @property
     def at_port(self) -> Port:
@@ -69,12 +97,13 @@ class Fault(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
 
 
 def parse_fault(text: str) -> Fault:
-    """`popup@3`, or `popup@screenshot:3`."""
+    """`popup@3`, `popup@screenshot:3` or, with an amount, `cut=120@3`."""
     kind, _, place = text.strip().lower().partition("@")
     port, _, call = place.rpartition(":")
-    if not re.fullmatch(r"[1-9][0-9]{0,8}", call):
+    kind, _, amount = kind.partition("=")
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", call) or not re.fullmatch(r"[0-9]{0,9}", amount):
         raise InputError(f"a fault is KIND@CALL or KIND@PORT:CALL, such as popup@3, not {text!r}")
-    fault = Fault(kind, int(call), port or None)  # type: ignore[arg-type]
+    fault = Fault(kind, int(call), port or None, int(amount) if amount else None)  # type: ignore[arg-type]
     if mistake := fault.mistake():
         raise InputError(mistake)
     return fault

@@ -27,3 +27,5 @@ class HttpResponse:
     headers: Mapping[str, str] = field(default_factory=dict)
     breakage: Literal["cut", "dropped", "timeout"] | None = None
     """The connection fails: after `body`, which is only a part, or before anything is sent."""
+    unserved: bool = False
+    """No route matched."""

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from simdesk.core.case import Case, Recording, Take
 from simdesk.core.exchange import Exchange
+from simdesk.core.faults import KINDS
 from simdesk.core.trace import Capture, Trace
 
 
@@ -19,4 +20,7 @@ def recorded_case(trace: Trace) -> Case:
             images[event.image.key] = trace.gallery.data[event.image.key]
             if takes:
                 takes[-1] = replace(takes[-1], screenshots=(*takes[-1].screenshots, event.image.key))
-    return replace(trace.case, recording=Recording(tuple(takes), next(iter(images), ""), images))
+    scenario = replace(trace.case.scenario, faults=())
+    faults = tuple(fault for fault in trace.case.all_faults if not KINDS[fault.kind].in_reply)
+    recording = Recording(tuple(takes), next(iter(images), ""), images)
+    return replace(trace.case, scenario=scenario, faults=faults, recording=recording)

@@ -65,3 +65,8 @@ def _has_finished(prompt: Prompt) -> bool:
     said = [message for message in prompt.request.messages if message.role == "assistant"]
     asked = prompt.dialect.read(Reply(said[-1].blocks)) if said and prompt.dialect else ()
     return any(isinstance(action, Finish) for call in asked for action in call.actions)
+
+
+def small_talk(prompt: Prompt) -> Reply:
+    """The model of a provider that has no scenario."""
+    return Reply((Text("This is simdesk, not a real model."),))

@@ -18,12 +18,18 @@ class Exhausted(Exception):
 class RecordedModel:
     def __init__(self, takes: Sequence[Take], task: str, on_take: Callable[[Take, int], None]) -> None:
         self._takes, self._task, self._on_take = deque(takes), task, on_take
+        self._served: Take | None = None
+
+    def rewind(self) -> None:
+        """The last reply never arrived, so it is the next again."""
+        self._takes.extendleft(filter(None, [self._served]))
+        self._served = None
 
     def __call__(self, prompt: Prompt) -> Reply:
         if prompt.aside:
             return summarise(prompt.request, [self._task])
         while self._takes:
-            take = self._takes.popleft()
+            take = self._served = self._takes.popleft()
             self._on_take(take, prompt.number)
             if reply := _served(take, prompt, last=not self._takes):
                 return reply

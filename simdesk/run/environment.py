@@ -1,5 +1,6 @@
 """The variables through which a harness finds simdesk, and without which it finds nothing real."""
 
+import os
 from collections.abc import Mapping
 
 from simdesk.world.world import World
@@ -26,4 +27,6 @@ def environment(own: Mapping[str, str], world: World, url: str) -> dict[str, str
     for name in ("NO_PROXY", "no_proxy"):
         variables[name] = ",".join(filter(None, [own.get(name), "127.0.0.1"]))
     area = world.computer.resolution
-    return variables | {"SIMDESK_TASK": world.case.scenario.task, "WIDTH": str(area.width), "HEIGHT": str(area.height)}
+    # In UTF-8, even where the locale says otherwise.
+    task = os.fsdecode(world.case.scenario.task.encode())
+    return variables | {"SIMDESK_TASK": task, "WIDTH": str(area.width), "HEIGHT": str(area.height)}

@@ -68,12 +68,22 @@ def _converse(client: socket.socket, handler: Handler) -> None:
     connection = h11.Connection(h11.SERVER)
     while call := _receive(client, connection):
         response = handler(call) if _is_local(call) else HttpResponse(403, b'{"error": "foreign Host or Origin"}')
-        headers = {"content-type": response.content_type, "content-length": str(len(response.body)), **response.headers}
+        if response.breakage in ("dropped", "timeout"):
+            # A client's own timeout runs in real time, so a hang is passed on as what it ends in.
+            return
+        headers = {
+            "content-type": response.content_type,
+            "content-length": str(len(response.body) + bool(response.breakage)),
+            **response.headers,
+        }
         head = h11.Response(
             status_code=response.status, headers=list(headers.items()), reason=responses.get(response.status, "")
         )
         body = h11.Data(b"" if call.method == "HEAD" else response.body)
-        client.sendall(b"".join(connection.send(event) or b"" for event in (head, body, h11.EndOfMessage())))
+        client.sendall(b"".join(connection.send(event) or b"" for event in (head, body)))
+        if response.breakage:
+            return
+        connection.send(h11.EndOfMessage())
         connection.start_next_cycle()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from simdesk.core.actions import Click, Move, Screenshot, Wait
+from simdesk.core.actions import Action, Click, Screenshot, Wait
 from simdesk.core.conversation import Block, Call, Reply, Text, Thinking
 from simdesk.core.geometry import Point
 from simdesk.models.model import Prompt, can_speak, speak
@@ -70,7 +70,7 @@ def _off_screen(reply: Reply, prompt: Prompt) -> Reply | None:
 
 
 def _several_calls(reply: Reply, prompt: Prompt) -> Reply | None:
-    harmless = [Screenshot(), Wait(), Move(prompt.space.rect.center)] if prompt.space else [Screenshot(), Wait()]
+    harmless: list[Action] = [Screenshot(), Wait()]
     first = next((action for action in harmless if can_speak(prompt, action)), None)
     if not first or not prompt.dialect or not _last_call(reply, prompt):
         return None
@@ -85,8 +85,15 @@ def _quoted_call(reply: Reply, prompt: Prompt) -> Reply | None:
         return None
     quoted = " ".join(_source(block) for block in speak(prompt, [click]))
     return Reply(
-        (Thinking(f"One way would be {quoted} but that is wrong here, so I will not."), *reply.blocks), reply.stop
+        (_musing(prompt, f"One way would be {quoted} but that is wrong here, so I will not."), *reply.blocks),
+        reply.stop,
     )
+
+
+def _musing(prompt: Prompt, text: str) -> Block:
+    """Claude thinks in blocks only when asked to, and otherwise aloud."""
+    aloud = prompt.request.api == "anthropic" and "thinking" not in prompt.request.options
+    return Text(text) if aloud else Thinking(text)
 
 
 def _source(block: Block) -> str:
@@ -115,7 +122,7 @@ def _safety_check(reply: Reply, prompt: Prompt) -> Reply | None:
 TWISTS: dict[str, Twist] = {
     "cut-call": _rewriting(_cut_short, cut=True),
     "cut-reasoning": lambda reply, prompt: Reply(
-        (Thinking("Let me think about what is on the screen. First"),), "length"
+        (_musing(prompt, "Let me think about what is on the screen. First"),), "length"
     ),
     "empty-reply": lambda reply, prompt: Reply(()),
     "empty-text": lambda reply, prompt: Reply((Text(""), *reply.blocks), reply.stop),

@@ -13,9 +13,9 @@ class EpisodeOver(BaseException):
 
 
 class Limits:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, enforced: bool) -> None:
         self.ending: Ending | None = None
-        self._settings = settings
+        self._settings, self._enforced = settings, enforced
         self._screens: set[str] = set()
         self._requests = self._idle_requests = self._calls = 0
 
@@ -24,11 +24,13 @@ class Limits:
         raise EpisodeOver
 
     def count_call(self) -> None:
-        self._calls += 1
+        self._calls += self._enforced
         if self.ending or self._calls > MAX_CALLS_BETWEEN_REQUESTS:
             self.stop(Ending("runaway", f"{MAX_CALLS_BETWEEN_REQUESTS} calls to the desktop without a request"))
 
     def count_request(self, screen: str) -> None:
+        if not self._enforced:
+            return
         self._requests, self._calls = self._requests + 1, 0
         self._idle_requests = self._idle_requests + 1 if screen in self._screens else 0
         self._screens.add(screen)

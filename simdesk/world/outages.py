@@ -41,9 +41,9 @@ def broken(answered: Exchange, fault: Fault) -> tuple[Exchange, HttpResponse]:
     response, api = respond(answered), answered.request.api
     match fault.kind:
         case "timeout":
-            response = HttpResponse(0, b"", breakage="timeout")
+            response = HttpResponse(504, b"", breakage="timeout")
         case "dropped-connection":
-            response = HttpResponse(0, b"", breakage="dropped")
+            response = HttpResponse(502, b"", breakage="dropped")
         case "cut":
             length = len(response.body) // 2 if fault.amount is None else min(fault.amount, len(response.body) - 1)
             response = with_fields(response, body=response.body[:length], breakage="cut")

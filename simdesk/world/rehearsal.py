@@ -17,7 +17,7 @@ def rehearse(case: Case) -> str | None:
     try:
         last_words = _play(world)
     except EpisodeOver:
-        last_words = "goes round in circles"
+        return "the script goes round in circles, and never finishes"
     if unmet := world.desktop.score()[1]:
         return f"{unmet[0]}; the script {last_words}"
     sequel = next_phase(case, world.desktop)

@@ -1,12 +1,13 @@
 """One episode: the desktop, the provider and the user, as a harness meets them."""
 
+import msgspec
 from msgspec.structs import replace
 
 from simdesk.core import mark
 from simdesk.core.actions import Finish, Input
 from simdesk.core.case import Case, Take
 from simdesk.core.clock import Clock
-from simdesk.core.conversation import Call, Image, Message, Reply, Text, texts
+from simdesk.core.conversation import Image, Message, Reply, Text, texts
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.exchange import Exchange
 from simdesk.core.geometry import Size
@@ -17,21 +18,26 @@ from simdesk.core.view import View
 from simdesk.desktop.desktop import Desktop
 from simdesk.desktop.device import Device
 from simdesk.desktop.filmstrip import Filmstrip, blank_screen
-from simdesk.models.model import Baffled, Model
+from simdesk.models.model import Baffled, Model, Prompt, small_talk
 from simdesk.models.recorded import Exhausted, RecordedModel
 from simdesk.models.scripted import ScriptedModel
-from simdesk.provider.endpoint import Endpoint, prompt_of, respond
+from simdesk.provider.annotator import Annotator
+from simdesk.provider.catalog import Catalog
+from simdesk.provider.endpoint import Endpoint
 from simdesk.wire.apis import api_at
 from simdesk.world.faults import Saboteur
 from simdesk.world.limits import Limits
+from simdesk.world.outages import TIMEOUT_SECONDS
 from simdesk.world.person import Person
 from simdesk.world.port import Port
+from simdesk.world.vendor import Vendor, model_listing
 
 
 class World:
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, limited: bool = True) -> None:
+        """Unless it is `limited`, a world never ends its episode."""
         scenario, recording = case.scenario, case.recording
-        self.case, self.clock, self.trace, self.limits = case, Clock(), Trace(case), Limits(case.settings)
+        self.case, self.clock, self.trace, self.limits = case, Clock(), Trace(case), Limits(case.settings, limited)
         self.user = Person(scenario.user, self.clock, self._record)
         self.desktop = Desktop(scenario, self.clock, self.user.perform)
         if case.state:
@@ -44,12 +50,11 @@ class World:
         self._views = {mark.BLACK: View(mark.BLACK, Size(1, 1), ())}
         self._saboteur = Saboteur(case.all_faults, lambda fault: self._record(Mishap(self.clock.now, fault)))
         self.computer = self.device("")
-        self._endpoint = Endpoint(self.trace.gallery)
-        self._model: Model = (
-            RecordedModel(recording.takes, scenario.task, self._follow)
-            if recording
-            else ScriptedModel(scenario, self._see)
-        )
+        self._recorded = RecordedModel(recording.takes, scenario.task, self._follow) if recording else None
+        self._model: Model = self._recorded or (ScriptedModel(scenario, self._see) if scenario.script else small_talk)
+        endpoint = Endpoint(self.trace.gallery, Annotator(Catalog(case.settings.models)))
+        self._vendor = Vendor(endpoint, self._reply, case.all_faults, self._unsay)
+        self._requests = 0
 
     def device(self, name: str) -> Port:
         """The scenario's first device has no name."""
@@ -64,20 +69,23 @@ class World:
 
     def answer(self, call: HttpRequest) -> HttpResponse:
         if call.method != "POST" or not (api := api_at(call.path)):
-            # A bare "/" is how a harness sees whether anybody is there.
-            if call.path != "/":
-                self.cannot(f"simdesk does not serve {call.method} {call.path}", lost_action=False)
-            return HttpResponse(404, b'{"error": {"message": "simdesk serves no such route"}}')
-        screen = self._mark()
-        self.limits.count_request(screen)
-        exchange = replace(self._endpoint.receive(api, call, self.clock.now), screen=screen)
+            return model_listing(call) or self._unserved(call)
+        endpoint = self._vendor.endpoint
+        exchange = endpoint.receive(api, call, self._requests + 1, self.clock.now)
+        if call.path.endswith("/count_tokens"):
+            return endpoint.count_tokens(exchange)
+        self._requests += 1
+        exchange = replace(exchange, screen=self._mark())
+        self.limits.count_request(exchange.screen)
         try:
-            if not exchange.rejection:
-                exchange = self._endpoint.complete(exchange, self._reply(exchange))
+            exchange, response = self._vendor.answer(exchange, call)
         finally:
             self._record(exchange)
+        if fault := self._vendor.struck:
+            self._record(Mishap(self.clock.now, fault))
+        self.desktop.wait(TIMEOUT_SECONDS * (response.breakage == "timeout"))
         self._pass_time(exchange)
-        return respond(exchange)
+        return response
 
     def finish(self, ending: Ending) -> Trace:
         """Close the trace. The world's own reason for stopping comes before the harness's."""
@@ -86,14 +94,25 @@ class World:
         self.trace.ending = replace(ending, score=score, unmet=tuple(unmet))
         return self.trace
 
-    def _reply(self, exchange: Exchange) -> Reply:
+    def _unserved(self, call: HttpRequest) -> HttpResponse:
+        reason = f"simdesk does not serve {call.method} {call.path}"
+        # A bare "/" is how a harness sees whether anybody is there.
+        if call.path != "/":
+            self.cannot(reason, lost_action=False)
+        return HttpResponse(404, msgspec.json.encode({"error": {"message": reason}}), unserved=True)
+
+    def _reply(self, prompt: Prompt) -> Reply:
         try:
-            return self._model(prompt_of(exchange))
+            return self._model(prompt)
         except Baffled as error:
             self.cannot(str(error))
             return Reply((Text(f"I cannot go on: {error}."),))
         except Exhausted:
-            self.limits.stop(Ending("exhausted", f"the recording has no reply left for request {exchange.number}"))
+            self.limits.stop(Ending("exhausted", f"the recording has no reply left for request {prompt.number}"))
+
+    def _unsay(self) -> None:
+        if self._recorded:
+            self._recorded.rewind()
 
     def _pass_time(self, exchange: Exchange) -> None:
         """The desktop and its user live on while the model thinks."""
@@ -104,7 +123,7 @@ class World:
         self.desktop.step()
         blocks = exchange.reply.blocks
         answers = [action.answer for action in exchange.actions if isinstance(action, Finish)]
-        if answers or not (exchange.asked or any(isinstance(block, Call) for block in blocks)):
+        if answers or (exchange.reply.stop == "end" and not exchange.asked):
             self.user.hear(" ".join([*texts([Message("assistant", blocks)]), *answers]))
 
     def _see(self, image: Image) -> View | None:

@@ -1,22 +1,46 @@
-"""A provider whose model says what a test tells it to, for the official SDKs to talk to."""
+"""A provider whose model says what a test tells it to, for the official SDKs or plain JSON to talk to."""
 
 import contextlib
+import json
 
 from simdesk.core.conversation import Reply, Text
 from simdesk.core.gallery import Gallery
+from simdesk.core.http import HttpRequest
+from simdesk.provider.annotator import Annotator
+from simdesk.provider.catalog import Catalog
 from simdesk.provider.endpoint import Endpoint, respond
 from simdesk.run.intercept import intercepting
 from simdesk.serve.server import serving
 from simdesk.wire.apis import api_at
 
+PATHS = {"anthropic": "/v1/messages", "chat": "/v1/chat/completions", "responses": "/v1/responses"}
+
 
 class Bench:
-    def __init__(self):
-        self.endpoint, self.reply, self.now = Endpoint(Gallery()), Reply((Text("Hello."),)), 0
+    def __init__(self, *overrides):
+        self.endpoint = Endpoint(Gallery(), Annotator(Catalog(overrides)))
+        self.reply, self.now = Reply((Text("Hello."),)), 0
+        self.exchanges, self.prompts = [], []
 
     def __call__(self, call):
-        exchange = self.endpoint.receive(api_at(call.path), call, self.now)
-        return respond(exchange if exchange.rejection else self.endpoint.complete(exchange, self.reply))
+        exchange = self.endpoint.receive(api_at(call.path), call, len(self.exchanges) + 1, self.now)
+        if call.path.endswith("count_tokens"):
+            return self.endpoint.count_tokens(exchange)
+        self.exchanges.append(exchange if exchange.rejection else self.endpoint.answer(exchange, call, self.model))
+        return respond(self.exchanges[-1])
+
+    def model(self, prompt):
+        self.prompts.append(prompt)
+        return (
+            Reply((Text("A summary."),)) if prompt.aside and not prompt.dialect and prompt.request.tools else self.reply
+        )
+
+    def post(self, api, body, **headers):
+        """`api` is a name, or a path. Gives the status and the decoded body."""
+        path = f"/v1beta/models/{body.get('model')}:generateContent" if api == "gemini" else PATHS.get(api, api)
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        response = self(HttpRequest("POST", path, headers, json.dumps(body).encode()))
+        return response.status, json.loads(response.body)
 
 
 @contextlib.contextmanager

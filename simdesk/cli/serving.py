@@ -1,0 +1,42 @@
+"""`simdesk serve`: one world on a port, until it is interrupted."""
+
+import contextlib
+import json
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from simdesk.core.case import Case
+from simdesk.core.http import HttpRequest, HttpResponse
+from simdesk.core.trace import Ending
+from simdesk.core.trace_file import save_trace
+from simdesk.serve.routes import route
+from simdesk.serve.server import serving
+from simdesk.world.world import World
+
+
+def serve(case: Case, port: int, saved: Path | None, json_only: bool) -> None:
+    world = World(case, limited=False)
+
+    def handle(call: HttpRequest) -> HttpResponse:
+        try:
+            return route(world, call)
+        finally:
+            if not saved:
+                world.trace.events.clear()
+
+    with contextlib.suppress(KeyboardInterrupt), serving(handle, port) as url:
+        task = case.scenario.task
+        click.echo(json.dumps({"url": url, "task": task}) if json_only else _greeting(url, task))
+        sys.stdout.flush()
+        signal.pause()
+    if saved:
+        save_trace(world.finish(Ending("finished")), saved)
+        click.echo(f"To judge what happened: simdesk check {saved}", err=True)
+
+
+def _greeting(url: str, task: str) -> str:
+    exports = f"export SIMDESK_URL={url} ANTHROPIC_BASE_URL={url} OPENAI_BASE_URL={url}/v1 GOOGLE_GEMINI_BASE_URL={url}"
+    return "\n".join([f"Listening on {url}; Ctrl-C ends it.", f"  {exports}", *[f"Task: {task}"] * bool(task)])
