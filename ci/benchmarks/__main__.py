@@ -5,9 +5,8 @@ import sys
 
 NAMES = ["desktop"]
 
-print(
-    f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}"
-)
+machine = f"{os.cpu_count()} cores, {platform.machine()}, load {os.getloadavg()[0]:.1f}"
+print(f"{machine}, Python {platform.python_version()}")
 for name in sys.argv[1:] or NAMES:
     print(f"\n== {name}")
     importlib.import_module(f"ci.benchmarks.{name}").main()

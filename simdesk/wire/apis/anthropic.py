@@ -97,9 +97,9 @@ def _parts(content: Field) -> list[Field]:
 
 def _markers(parts: list[Field]) -> Iterator[Marker]:
     for position, part in enumerate(parts):
-        inner = _parts(part["content"]) if part.value.get("type") == "tool_result" else []
+        inner = _parts(part["content"]) if part["type"].value == "tool_result" else []
         for holder in (*inner, part):
-            if holder.value.get("cache_control") is not None:
+            if holder["cache_control"]:
                 if not _takes_marker(holder):
                     raise holder["cache_control"].error("cannot be set on a thinking block or on empty text")
                 yield Marker(position, lifetime(holder["cache_control"]))

@@ -44,6 +44,7 @@ _INCOMPLETE: dict[Stop, str] = {"length": "max_output_tokens", "refusal": "conte
 
 
 def read_request(body: Field, gallery: Gallery) -> Request:
+    body["reasoning"].expect(dict, {})
     given = body["input"]
     items = [Field({"role": "user", "content": given.value}, "input")] if isinstance(given.value, str) else list(given)
     tools = tuple(_tool(tool) for tool in body["tools"])

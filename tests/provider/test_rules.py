@@ -1,0 +1,283 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.provider.bodies import (
+    HOUR_MARKER,
+    MARKER,
+    assistant,
+    chat,
+    claude,
+    gemini,
+    image,
+    picture,
+    responses,
+    result,
+    text,
+    use,
+    user,
+)
+from tests.provider.sdk import Bench
+
+TOOLSET = {"type": "computer_toolset_20260801"}
+IN_SET = {"toolset_name": "computer"}
+URL = f"data:image/png;base64,{picture()}"
+CHAT_CALL = {"role": "assistant", "tool_calls": [{"id": "c1", "function": {"name": "look", "arguments": "{}"}}]}
+CHAT_RESULT = {"role": "tool", "tool_call_id": "c1", "content": "Done"}
+FUNCTION_CALL = {"type": "function_call", "call_id": "c1", "name": "look", "arguments": "{}"}
+FUNCTION_OUTPUT = {"type": "function_call_output", "call_id": "c1", "output": "Done"}
+REASONING = {"type": "reasoning", "id": "rs_1", "summary": []}
+CHECKS = [{"id": "sc_1"}]
+COMPUTER_CALL = {"type": "computer_call", "call_id": "c1", "action": {"type": "wait"}, "pending_safety_checks": CHECKS}
+COMPUTER_OUTPUT = {
+    "type": "computer_call_output",
+    "call_id": "c1",
+    "output": {"type": "computer_screenshot", "image_url": URL},
+}
+PREVIEW, COMPUTER = [{"type": "computer_use_preview"}], [{"type": "computer"}]
+BROWSER = [{"computerUse": {"environment": "ENVIRONMENT_BROWSER"}}]
+SCREENSHOT = [{"inline_data": {"mime_type": "image/png", "data": picture()}}]
+
+
+def model_calls(*names, args=None, **more):
+    return {"role": "model", "parts": [{"functionCall": {"name": name, "args": args or {}}, **more} for name in names]}
+
+
+def answers(name, response, parts=()):
+    return {"role": "user", "parts": [{"function_response": {"name": name, "response": response, "parts": parts}}]}
+
+
+REJECTED = [
+    ("anthropic", claude(user(), assistant(use()), user()), "no tool_result follows"),
+    ("anthropic", claude(user(result())), "answers no tool_use"),
+    ("anthropic", claude(user(), assistant(use()), user(text(), result())), "must come before"),
+    ("anthropic", claude(user(), assistant(use(**IN_SET)), user(result())), "toolset_name"),
+    ("anthropic", claude(user(text(""))), "must be non-empty"),
+    ("anthropic", claude(user(), assistant(), user()), "non-empty content"),
+    ("anthropic", claude({"role": "system", "content": "x"}, user()), "top-level `system`"),
+    ("anthropic", claude(user(), assistant(use()), user(result("c1", image(), is_error=True))), "is_error"),
+    ("anthropic", claude(user(), assistant(text()), model="claude-opus-4-6"), "prefill"),
+    ("anthropic", claude(user(*[text(**MARKER)] * 5)), "maximum of 4"),
+    ("anthropic", claude(user(*[text(**MARKER)] * 4, text()), **MARKER), "maximum of 4"),
+    ("anthropic", claude(user(text(**MARKER), text(**HOUR_MARKER))), "must not come after"),
+    ("anthropic", claude(user(text(**HOUR_MARKER)), **MARKER), "ttl differs"),
+    (
+        "anthropic",
+        claude(user(), assistant({"type": "thinking", "thinking": "", "signature": "s", **MARKER}), user()),
+        "thinking block",
+    ),
+    ("anthropic", claude(user(*[image()] * 101)), "too many images"),
+    ("anthropic", claude(user(image((8001, 1)))), "8000 pixels"),
+    ("anthropic", claude(user(*[image()] * 20, image((1, 2001)))), "many-image"),
+    ("anthropic", claude(user(image((1600, 9), transformations={"oversized_image": "error"}))), "no more than"),
+    (
+        "anthropic",
+        claude(user(), assistant(use(**IN_SET)), user(result("c1", image((1600, 9)), **IN_SET))),
+        "no more than",
+    ),
+    ("anthropic", claude(user(image(kind="JPEG"))), "but is image/jpeg"),
+    ("anthropic", claude(user(image(kind="BMP", media_type="image/bmp"))), "not supported"),
+    (
+        "anthropic",
+        claude(user(image() | {"source": {"type": "base64", "media_type": "image/png", "data": ""}})),
+        "empty",
+    ),
+    (
+        "anthropic",
+        claude(user(image() | {"source": {"type": "base64", "media_type": "image/png", "data": URL}})),
+        "base64",
+    ),
+    ("anthropic", claude(user(text("word " * 200_001))), "prompt is too long"),
+    ("anthropic", claude(thinking={"type": "adaptive"}), "adaptive"),
+    ("anthropic", claude(thinking={"type": "enabled"}, model="claude-opus-4-7"), "enabled"),
+    (
+        "anthropic",
+        claude(tools=[{"type": "computer_20251124", "name": "computer"}], model="claude-opus-5-5"),
+        "tool type",
+    ),
+    ("anthropic", claude(tools=[TOOLSET | {"name": "computer"}]), "extra inputs"),
+    ("anthropic", claude() | {"max_tokens": None}, "max_tokens: field required"),
+    ("chat", chat(user(), CHAT_CALL, user()), "no message with role 'tool' follows"),
+    ("chat", chat(user(), CHAT_RESULT), "answers no tool_calls"),
+    ("chat", chat(user({"type": "image_url", "image_url": {"url": ""}})), "data URL"),
+    ("chat", chat() | {"messages": []}, "at least one message"),
+    ("responses", responses(user(), FUNCTION_CALL), "No tool output found for function call c1"),
+    ("responses", responses(user(), FUNCTION_OUTPUT), "No tool call found"),
+    ("responses", responses(user(), REASONING, user()), "required following item"),
+    ("responses", responses(user(), COMPUTER_CALL, COMPUTER_OUTPUT, tools=PREVIEW), "unacknowledged"),
+    (
+        "responses",
+        responses(user(), COMPUTER_CALL, COMPUTER_OUTPUT | {"acknowledged_safety_checks": None}, tools=COMPUTER),
+        "takes no",
+    ),
+    ("responses", responses(previous_response_id="resp_x"), "not found"),
+    ("responses", responses(previous_response_id="resp_x", conversation="conv_x"), "together"),
+    ("gemini", gemini(model_calls("a", "b"), answers("a", {})), "must equal"),
+    ("gemini", gemini(model_calls("a"), answers("a", {}), model="gemini-3-pro"), "thought_signature"),
+    ("gemini", gemini(model_calls("go_back"), answers("go_back", {}, SCREENSHOT), tools=BROWSER), "'url'"),
+    ("gemini", gemini(model_calls("go_back"), answers("go_back", {"url": "x"}), tools=BROWSER), "PNG"),
+]
+DOUBTED = [
+    ("anthropic", claude(user(text(" "))), "white space"),
+    ("anthropic", claude(user(), assistant(use()), user(result(), result())), "more than one result"),
+    (
+        "chat",
+        chat(user(), CHAT_CALL, CHAT_RESULT | {"content": [{"type": "image_url", "image_url": {"url": URL}}]}),
+        "only in",
+    ),
+    ("responses", responses(user(), FUNCTION_CALL | {"id": "fc_000001_1_r"}, FUNCTION_OUTPUT), "without the reasoning"),
+    (
+        "gemini",
+        gemini(
+            model_calls("go_back", args={"safety_decision": {}}),
+            answers("go_back", {"url": "x"}, SCREENSHOT),
+            tools=BROWSER,
+        ),
+        "not acknowledged",
+    ),
+]
+ACCEPTED = [
+    (
+        "anthropic",
+        claude(
+            user(), user(), assistant(text()), assistant(use(), use("c2")), user(result("c2")), user(result(), text())
+        ),
+    ),
+    ("anthropic", claude(user(), assistant(text("It is")))),
+    ("anthropic", claude(user(text(**HOUR_MARKER), *[text(**MARKER)] * 3), **MARKER)),
+    ("anthropic", claude(user(*[image()] * 19, image((2001, 1))))),
+    ("anthropic", claude(user(*[image()] * 101), model="claude-opus-4-7")),
+    ("anthropic", claude(user(), assistant(use(**IN_SET)), user(result("c1", image(), **IN_SET)), tools=[TOOLSET])),
+    ("chat", chat({"role": "developer", "content": "x"}, user(), CHAT_CALL, CHAT_RESULT, user())),
+    ("responses", responses(user(), REASONING, FUNCTION_CALL, user(), FUNCTION_OUTPUT)),
+    (
+        "responses",
+        responses(user(), COMPUTER_CALL, COMPUTER_OUTPUT | {"acknowledged_safety_checks": CHECKS}, tools=PREVIEW),
+    ),
+    (
+        "gemini",
+        gemini(
+            model_calls("a", thoughtSignature="skip_thought_signature_validator"),
+            answers("a", {}),
+            model="gemini-3-pro",
+        ),
+    ),
+    ("gemini", gemini(model_calls("go_back"), answers("go_back", {"current_url": "x"}, SCREENSHOT), tools=BROWSER)),
+]
+
+
+def brief(value):
+    return value if isinstance(value, str) else ""
+
+
+@pytest.mark.parametrize(("api", "body", "phrase"), REJECTED, ids=brief)
+def test_a_broken_rule_is_a_400(api, body, phrase):
+    status, answer = Bench().post(api, body)
+    assert status == 400 and phrase in answer["error"]["message"]
+
+
+@pytest.mark.parametrize(("api", "body", "phrase"), DOUBTED, ids=brief)
+def test_hearsay_is_noted_and_not_enforced(api, body, phrase):
+    bench = Bench()
+    assert bench.post(api, body)[0] == 200
+    assert phrase in bench.exchanges[0].doubts[0].message
+
+
+@pytest.mark.parametrize(("api", "body"), ACCEPTED, ids=brief)
+def test_what_is_only_just_legal_is_accepted(api, body):
+    bench = Bench()
+    assert (bench.post(api, body)[0], bench.exchanges[0].doubts) == (200, ())
+
+
+def test_sampling_settings_depend_on_the_version_header():
+    statuses = [
+        Bench().post("anthropic", claude(temperature=0), anthropic_version=day)[0]
+        for day in ("2023-06-01", "2026-10-21")
+    ]
+    assert statuses == [200, 400]
+
+
+@pytest.mark.parametrize(
+    ("api", "body", "status", "error"),
+    [
+        ("anthropic", claude(), 413, {"type": "request_too_large"}),
+        ("gemini", gemini(), 400, {"code": 400, "status": "INVALID_ARGUMENT"}),
+    ],
+)
+def test_a_body_over_the_limit(api, body, status, error):
+    got, answer = Bench({"match": "", "max_body_bytes": 20}).post(api, body)
+    assert got == status and error.items() <= answer["error"].items()
+
+
+def test_overflow_has_openais_code_unless_it_may_truncate():
+    bench, long = Bench({"match": "", "context_window": 150}), [{"role": "user", "content": "word " * 60}] * 4
+    assert bench.post("responses", responses(*long))[1]["error"]["code"] == "context_length_exceeded"
+    assert bench.post("responses", responses(*long, truncation="auto"))[1]["usage"]["input_tokens"] <= 150
+
+
+def places(value, path=()):
+    yield path
+    members = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, member in members:
+        yield from places(member, (*path, key))
+
+
+def with_value(value, path, new):
+    if not path:
+        return new
+    copy = dict(value) if isinstance(value, dict) else list(value)
+    copy[path[0]] = with_value(value[path[0]], path[1:], new)
+    return copy
+
+
+SETTINGS = [
+    (
+        "anthropic",
+        claude(
+            user(),
+            assistant(use()),
+            user(result()),
+            thinking={"type": "enabled", "block_binding": {"prefix_mismatch_behavior": "error"}},
+            context_management={
+                "edits": [
+                    {"type": "clear_thinking_20251015", "keep": {"type": "thinking_turns", "value": 1}},
+                    {
+                        "type": "clear_tool_uses_20250919",
+                        "trigger": {"type": "tool_uses", "value": 0},
+                        "keep": {"value": 0},
+                        "exclude_tools": ["x"],
+                    },
+                    {"type": "compact_20260112", "trigger": {"value": 50_000}, "pause_after_compaction": True},
+                ]
+            },
+            tools=[
+                {"name": "click", "input_schema": {"properties": {"x": {"type": "integer"}, "y": {"type": "integer"}}}}
+            ],
+            tool_choice={"type": "auto"},
+        ),
+    ),
+    ("chat", chat(stream_options={"include_usage": True}, tools=[{"type": "function", "function": {"name": "f"}}])),
+    (
+        "responses",
+        responses(
+            reasoning={"effort": "low"},
+            conversation={"id": "c"},
+            context_management=[{"type": "compaction", "compact_threshold": 1}],
+        ),
+    ),
+]
+
+
+@pytest.mark.parametrize(("api", "body"), [*ACCEPTED[:1], *ACCEPTED[5:], *SETTINGS], ids=brief)
+def test_no_wrong_value_at_any_place_gets_more_than_a_400(api, body):
+    for path in list(places(body))[1:]:
+        for wrong in (None, True, -1, "", "x", [], [1], {}, {"type": []}):
+            model = {"model": body["model"]} if api == "gemini" else {}
+            assert Bench().post(api, with_value(body, path, wrong) | model)[0] in (200, 400, 404), (path, wrong)
+
+
+@given(
+    st.sampled_from(["anthropic", "chat", "responses"]), st.recursive(st.none() | st.integers() | st.text(), st.lists)
+)
+def test_a_body_that_is_no_object_is_a_400(api, body):
+    assert Bench().post(api, body)[0] == 400

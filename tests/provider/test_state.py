@@ -1,0 +1,150 @@
+"""What a vendor remembers and rewrites: signatures, stored responses, context edits and compaction."""
+
+import pytest
+
+from simdesk.core.conversation import Call, Reply, Text, Thinking, texts
+from tests.provider.bodies import MARKER, assistant, claude, image, responses, result, text, user
+from tests.provider.sdk import Bench
+
+BINDING = {"model": "claude-fable-5-2", "thinking": {"type": "adaptive"}}
+TOOLS = [{"name": "look", "input_schema": {"type": "object", "properties": {}}}]
+
+
+def converse(bench, turns, content=None, **settings):
+    messages = [user()]
+    for turn in range(turns):
+        bench.reply = Reply((Call(f"c{turn}", "look", '{"a":1,"b":2}'),), "call")
+        status, answer = bench.post("anthropic", claude(*messages, **settings))
+        assert status == 200, answer
+        messages += [assistant(*answer["content"]), user(result(f"c{turn}", content or image()))]
+    bench.reply = Reply((Text("Done."),))
+    return messages
+
+
+def prune_first_image(messages):
+    messages[2]["content"][0]["content"] = [text("[gone]")]
+
+
+def edit_thought(messages):
+    messages[1]["content"][0]["thinking"] += "!"
+
+
+def drop_thought(index):
+    return lambda messages: messages[index]["content"].pop(0)
+
+
+def reorder_keys_and_mark(messages):
+    messages[1]["content"][1] |= {"input": {"b": 2, "a": 1}, **MARKER}
+
+
+@pytest.mark.parametrize(
+    ("change", "binding", "lenient"),
+    [
+        (lambda messages: None, None, None),
+        (reorder_keys_and_mark, None, None),
+        (drop_thought(1), None, None),
+        (prune_first_image, "messages.3.content.0: Invalid `signature`", None),
+        (drop_thought(3), "messages.5.content.0: Invalid `signature`", None),
+        (edit_thought, "messages.1.content.0: Invalid", "messages.1.content.0: Invalid"),
+        (drop_thought(5), "latest assistant message", "latest assistant message"),
+    ],
+)
+def test_a_signature_is_bound_to_its_prefix_on_the_models_that_bind(change, binding, lenient):
+    for settings, phrase in ((BINDING, binding), (BINDING | {"model": "claude-opus-4-7"}, lenient)):
+        bench = Bench()
+        messages = converse(bench, 3, **settings)
+        change(messages)
+        status, answer = bench.post("anthropic", claude(*messages, **settings))
+        assert status == 200 if phrase is None else phrase in answer["error"]["message"]
+
+
+def test_a_new_system_prompt_unbinds_all_thinking_and_it_may_be_dropped():
+    bench = Bench()
+    messages = converse(bench, 2, **BINDING)
+    assert bench.post("anthropic", claude(*messages, system="New", **BINDING))[0] == 400
+    dropping = BINDING | {"thinking": {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}}
+    dropped = bench.post("anthropic", claude(*messages, system="New", **dropping))[1]["input_transformations"]
+    assert [entry["path"] for entry in dropped] == ["messages.1.content.0", "messages.3.content.0"]
+
+
+def test_recorded_thinking_is_signed_anew():
+    bench = Bench()
+    bench.reply = Reply((Thinking("Hm.", "the-vendors-own"), Text("Yes.")))
+    content = bench.post("anthropic", claude(**BINDING))[1]["content"]
+    assert content[0]["thinking"] == "Hm." and content[0]["signature"] != "the-vendors-own"
+    assert bench.post("anthropic", claude(user(), assistant(*content), user(), **BINDING))[0] == 200
+    assert bench.post("anthropic", claude(user(text("Other")), assistant(*content), user(), **BINDING))[0] == 400
+
+
+def managed(*edits):
+    return {"context_management": {"edits": list(edits)}}
+
+
+def test_the_server_clears_old_results_without_unbinding_thinking():
+    bench = Bench()
+    clearing = {"type": "clear_tool_uses_20250919", "trigger": {"type": "tool_uses", "value": 4}}
+    messages = converse(bench, 6, text("word " * 100), **BINDING, **managed(clearing))
+    body = claude(*messages, **BINDING, **managed(clearing))
+    (applied,) = bench.post("anthropic", body)[1]["context_management"]["applied_edits"]
+    assert applied["cleared_tool_uses"] == 3
+    assert sum("word" in words for words in texts(bench.prompts[-1].request.messages)) == 3
+    counted = bench.post("/v1/messages/count_tokens", body)[1]
+    assert (
+        counted["context_management"]["original_input_tokens"] - counted["input_tokens"]
+        == applied["cleared_input_tokens"]
+    )
+    for sparing in ({"exclude_tools": ["look"]}, {"clear_at_least": {"type": "input_tokens", "value": 9999}}):
+        answer = bench.post("anthropic", body | managed(clearing | sparing))[1]
+        assert answer["context_management"]["applied_edits"] == []
+
+
+def test_the_server_clears_old_thinking():
+    bench = Bench()
+    body = claude(*converse(bench, 3, **BINDING), **BINDING, **managed({"type": "clear_thinking_20251015"}))
+    assert bench.post("anthropic", body)[1]["context_management"]["applied_edits"][0]["cleared_thinking_turns"] == 2
+
+
+@pytest.mark.parametrize("pause", [False, True])
+def test_a_compaction_block_stands_for_all_before_it(pause):
+    bench, long = Bench(), user(text("word " * 51_000))
+    compact = {"type": "compact_20260112", "trigger": {"type": "input_tokens", "value": 50_000}}
+    settings = managed(compact | {"pause_after_compaction": pause}) | {"tools": TOOLS} | BINDING
+    answer = bench.post("anthropic", claude(long, **settings))[1]
+    assert answer["content"][0] == {"type": "compaction", "content": "A summary.", "encrypted_content": None}
+    assert (answer["stop_reason"] == "compaction") == pause == (len(answer["content"]) == 1)
+    assert answer["usage"]["input_tokens"] < 2000 < 51_000 < answer["usage"]["iterations"][0]["input_tokens"]
+    for kept in ([long], []):
+        later = bench.post("anthropic", claude(*kept, assistant(*answer["content"]), user(), **settings))[1]
+        assert later["usage"]["input_tokens"] < 2000 and later["content"][0]["type"] != "compaction"
+
+
+def test_compaction_on_demand_and_its_least_trigger():
+    answer = Bench().post("anthropic", claude(tools=TOOLS, compaction={"type": "summarize"}))[1]
+    assert answer["stop_reason"] == "compaction" and answer["content"][0]["signature"]
+    low = managed({"type": "compact_20260112", "trigger": {"type": "input_tokens", "value": 100}})
+    assert "at least 50000" in Bench().post("anthropic", claude(**low))[1]["error"]["message"]
+
+
+def test_openai_compacts_into_an_item_that_it_can_read_again():
+    bench, tools = Bench(), [{"type": "function", "name": "look"}]
+    (item,) = bench.post("/v1/responses/compact", responses(user(), tools=tools))[1]["output"]
+    assert item["type"] == "compaction" and "summary" not in item["encrypted_content"]
+    bench.post("responses", responses(user(), item, {"role": "user", "content": "Go on"}))
+    assert list(texts(bench.prompts[-1].request.messages)) == ["A summary.", "Go on"]
+
+
+def test_a_chained_response_inherits_history_but_not_instructions():
+    bench = Bench()
+    first = bench.post("responses", responses(instructions="Be brief"))[1]
+    bench.post("responses", responses({"role": "user", "content": "More"}, previous_response_id=first["id"]))
+    request = bench.prompts[-1].request
+    assert (list(texts(request.messages)), request.system) == (["Hello", "Hello.", "More"], ())
+    bench.post("responses", responses({"type": "item_reference", "id": first["output"][0]["id"]}, user()))
+    assert list(texts(bench.prompts[-1].request.messages)) == ["Hello.", "Hello"]
+
+
+def test_a_response_that_was_not_stored_cannot_be_built_on():
+    bench = Bench()
+    first = bench.post("responses", responses(store=False))[1]
+    error = bench.post("responses", responses(previous_response_id=first["id"]))[1]["error"]
+    assert error["code"] == "previous_response_not_found"
