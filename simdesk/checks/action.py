@@ -6,7 +6,7 @@ from itertools import zip_longest
 from simdesk.checks.gestures import gestures
 from simdesk.checks.steps import Step, limitation, steps
 from simdesk.checks.wording import describe_actions
-from simdesk.core.actions import ButtonUp, Input, KeyUp, Move, Unknown, map_points, points
+from simdesk.core.actions import ButtonDown, ButtonUp, Input, KeyDown, KeyUp, Move, Unknown, map_points, points
 from simdesk.core.conversation import Call
 from simdesk.core.driver import Operate
 from simdesk.core.geometry import Point, project
@@ -17,6 +17,8 @@ from simdesk.core.verdict import Verdict
 _ROUNDING_PIXELS = 2
 _HARMLESS = (Move, KeyUp, ButtonUp)
 """A harness may park the pointer and let go of keys without being asked."""
+_UNFINISHED = (ButtonDown, KeyDown)
+"""What remains of a click or a chord that an error cut in two."""
 _AMBIGUOUS = {"changed-scale", "partial-text"}
 """Faults in whose step more than one thing is right, such as typing the rest of a text or leaving it."""
 
@@ -69,6 +71,8 @@ def _fault(step: Step) -> tuple[str, dict[str, str]] | None:
     done = gestures([event.action for event in dispatches if isinstance(event.action, Input)], pointer)
     kinds = {type(gesture) for gesture in asked}
     done = [gesture for gesture in done if type(gesture) in kinds or not isinstance(gesture, _HARMLESS)]
+    if any(event.receipt.code for event in step.of(Dispatch)):
+        done = [gesture for gesture in done if type(gesture) in kinds or not isinstance(gesture, _UNFINISHED)]
     slack = _ROUNDING_PIXELS + math.ceil(max(step.area.width / space.width, step.area.height / space.height))
     for index, (wanted, got) in enumerate(zip_longest(asked, done)):
         if wanted and got and _alike(wanted, got) and _distance(wanted, got) <= slack:

@@ -106,7 +106,10 @@ def goal(trace: Trace) -> Verdict:
         "unmet": ending.unmet[0],
         "cost": f"{plural(len(ending.unmet), 'goal')} missed; score {ending.score:.2f}",
     }
-    if last.at_work and not last.following and trace.of(Capture) and not last.faults & _REPORTED:
+    gave_up = last.faults & _REPORTED and not _STEP_LIMIT.search(ending.output)
+    if last.at_work and not last.following and trace.of(Capture) and not gave_up:
         message = "the harness stopped with the model still at work, as at a step limit of its own"
         return Verdict("warn", message, last.exchange.number, evidence)
+    if gave_up:
+        evidence["hint"] = "it ended right after a recoverable error; if that was its step limit, have it print so"
     return Verdict("fail", "the harness ended with the task not done", last.exchange.number, evidence)

@@ -5,10 +5,10 @@ from simdesk.core.case import Case
 from simdesk.core.faults import KINDS
 from simdesk.core.recording import recorded_case
 from simdesk.core.scenario_file import bundled, load_scenario
-from simdesk.core.trace import Divergence
+from simdesk.core.trace import Divergence, Ending
 from simdesk.run.built_in import built_in
 from simdesk.run.episode import run_case, run_phases
-from tests.mutants.sound import Sound, Stateless, StepLimit
+from tests.mutants.sound import RawEvents, Sound, Stateless, StepLimit
 from tests.world.office import failures, office, statuses
 
 SHORT = [name for name in bundled() if name != "long-ledger"]
@@ -79,3 +79,17 @@ def test_discarding_a_reply_that_a_message_has_overtaken_is_sound(step):
 
     trace = run_case(office(events=[{"step": step, "user": {"say": "Hurry."}}]), AsksAgain())
     assert (trace.ending.score, failures(trace)) == (1, [])
+
+
+@pytest.mark.parametrize("fault", ["dead-driver@3", "effect-then-timeout@2"])
+def test_a_click_that_an_error_cuts_in_two_is_not_altered(fault):
+    assert failures(run_case(office(fault), RawEvents())) == []
+
+
+def test_an_error_at_a_step_limit_that_is_announced_is_no_failure():
+    class SaysSo(StepLimit):
+        def __call__(self, world):
+            return Ending(super().__call__(world).kind, output="Reached the step limit.")
+
+    trace = run_case(office("partial-text@1", "failed-screenshot@4"), SaysSo())
+    assert statuses(trace)["liveness.goal"] == "warn"
