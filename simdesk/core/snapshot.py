@@ -14,6 +14,15 @@ class Grab(Struct, frozen=True):
     node: str
     point: Point
     bounds: Rect
+    offset: int | None = None
+    """If that was on the node's scrollbar: how far it was scrolled."""
+
+
+class Origin(Struct, frozen=True):
+    """The device on which an effect was set off, and the serial of the window, if any."""
+
+    device: str
+    window: int = 0
 
 
 class SeatState(Struct):
@@ -45,7 +54,7 @@ class Snapshot(Struct, frozen=True):
     steps: int
     devices: list[DeviceState]
     files: dict[str, str]
-    delayed: list[tuple[float, scenario.Effect]]
+    delayed: list[tuple[float, scenario.Effect, Origin]]
     events: list[scenario.Event]
     goals: list[scenario.Goal]
     violations: list[str]

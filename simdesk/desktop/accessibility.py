@@ -6,9 +6,10 @@ from simdesk.core.driver import APPLIED, Operate, Receipt, refusal
 from simdesk.core.match import Match
 from simdesk.desktop.pen import WHOLE, Spot
 from simdesk.desktop.seat import Seat
-from simdesk.desktop.widgets.base import Touch
 from simdesk.desktop.widgets.editor import Editor
 from simdesk.desktop.window import Window
+
+Verb = Callable[[Seat, Window, Spot, str], Receipt | None]
 
 _SETTABLE = ("textbox", "password", "textarea", "slider", "dropdown", "radio", "list", "table", "tabs")
 _NOT_PRESSABLE = ("window", "slider", "canvas", "scrollarea")
@@ -28,9 +29,6 @@ def _unsupported(spot: Spot, verb: str) -> Receipt:
 def _press(seat: Seat, window: Window, spot: Spot, value: str) -> Receipt | None:
     if spot.node.role in _NOT_PRESSABLE:
         return _unsupported(spot, "press")
-    if spot.part != WHOLE:
-        with seat.changing(window, spot.widget):
-            spot.widget.press(Touch(spot.part, spot.node.center, spot.node.bounds))
     seat.click(window, spot)
     return None
 
@@ -70,10 +68,10 @@ def _scroll(seat: Seat, window: Window, spot: Spot, value: str) -> Receipt | Non
         return None if spot.widget.scroll(_NOTCHES[value]) else _unsupported(spot, "scroll")
 
 
-def _on_window(change: Callable[[Seat, Window], None]) -> Callable[[Seat, Window, Spot, str], Receipt | None]:
+def _on_window(change: Callable[[Seat, Window], None], kinds: tuple[str, ...] = ("normal", "dialog", "notice")) -> Verb:
     def verb(seat: Seat, window: Window, spot: Spot, value: str) -> Receipt | None:
-        if spot.node.role != "window" or window is seat.stack.panel or window is seat.stack.lock:
-            return refusal("UNSUPPORTED_CAPABILITY", f"{spot.node.name} is no window of an app")
+        if spot.node.role != "window" or window is seat.stack.panel or window.plan.kind not in kinds:
+            return refusal("UNSUPPORTED_CAPABILITY", f"{spot.node.name} is no window that can do that")
         with seat.changing(window, window):
             change(seat, window)
         return None
@@ -81,13 +79,13 @@ def _on_window(change: Callable[[Seat, Window], None]) -> Callable[[Seat, Window
     return verb
 
 
-_VERBS: dict[str, Callable[[Seat, Window, Spot, str], Receipt | None]] = {
+_VERBS: dict[str, Verb] = {
     "press": _press,
     "focus": _focus,
     "set_value": _set_value,
     "select_text": _select_text,
     "scroll": _scroll,
     "activate": _on_window(lambda seat, window: seat.stack.activate(window)),
-    "minimise": _on_window(lambda seat, window: setattr(window, "minimised", True)),
+    "minimise": _on_window(lambda seat, window: setattr(window, "minimised", True), kinds=("normal",)),
     "close": _on_window(lambda seat, window: setattr(window, "closed", True)),
 }

@@ -64,7 +64,8 @@ class Desk:
     def click(
         self, x: int, y: int, button: Button = "left", count: int = 1, holding: str = "", **target: Any
     ) -> Receipt:
-        return self._act(Click(_point(x, y), button, count, keys.chord(holding)), **target)
+        fields = {"at": _point(x, y), "button": button, "count": count, "holding": keys.chord(holding)}
+        return self._act(_converted(fields, Click), **target)
 
     def double_click(self, x: int, y: int, **target: Any) -> Receipt:
         return self.click(x, y, count=2, **target)
@@ -121,7 +122,9 @@ class Desk:
     def shell(self, command: str) -> subprocess.CompletedProcess[str]:
         """Run your own command in real bash, unconfined, in a folder that holds the scenario's files."""
         with self.files.on_disk() as folder:
-            result = subprocess.run(["bash", "-c", command], cwd=folder, capture_output=True, text=True, check=False)
+            result = subprocess.run(
+                ["bash", "-c", command], cwd=folder, input="", capture_output=True, errors="replace", check=False
+            )
         self._desktop.step()
         return result
 
@@ -144,7 +147,11 @@ class Desk:
         return msgspec.json.encode(self._desktop.snapshot())
 
     def restore(self, snapshot: bytes) -> None:
-        self._desktop.restore(msgspec.json.decode(snapshot, type=Snapshot))
+        try:
+            state = msgspec.json.decode(snapshot, type=Snapshot)
+        except msgspec.DecodeError as error:
+            raise InputError(f"this is no snapshot: {error}") from None
+        self._desktop.restore(state)
 
     def reset(self) -> None:
         self._desktop.restore(self._start)

@@ -11,7 +11,7 @@ from simdesk.core.driver import Node
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.match import Match
 from simdesk.core.scenario import Effect, Scenario, UserAct
-from simdesk.core.snapshot import Snapshot
+from simdesk.core.snapshot import Origin, Snapshot
 from simdesk.desktop import effects
 from simdesk.desktop.apps import APPS
 from simdesk.desktop.device import Device, feed
@@ -32,7 +32,7 @@ class Desktop:
         self.steps = 0
         self.events, self.goals = list(plan.events), list(plan.goals)
         self.violations: list[str] = []
-        self._delayed: list[tuple[float, Effect]] = []
+        self._delayed: list[tuple[float, Effect, Origin]] = []
         self.files.update({file.name: file.text for file in plan.files})
         for stack, window in self._plans():
             if window.app and window.app not in APPS:
@@ -66,8 +66,8 @@ class Desktop:
 
     # Windows.
 
-    def open(self, stack: Stack, plan: scenario.Window) -> Window:
-        window = stack.open(plan)
+    def open(self, stack: Stack, plan: scenario.Window, opener: Window | None = None) -> Window:
+        window = stack.open(plan, opener)
         if seconds := plan.lasts if plan.kind == "notice" else plan.loads_in:
             window.deadline = self.clock.now + seconds
         for widget in window.members:
@@ -76,10 +76,12 @@ class Desktop:
         window.changed()
         return window
 
-    def open_titled(self, title: str) -> None:
+    def open_titled(self, title: str, opener: Window | None) -> None:
         for stack, plan in self._plans():
             if plan.title == title:
-                stack.activate(stack.titled(title) or self.open(stack, plan))
+                stack.activate(
+                    stack.titled(title) or self.open(stack, plan, opener if opener in stack.windows else None)
+                )
 
     def visit(self, stack: Stack, url: str) -> None:
         def bare(address: str) -> str:
@@ -99,22 +101,24 @@ class Desktop:
 
     # Behaviour.
 
-    def trigger(self, window: Window, widget: Widget, trigger: Trigger) -> None:
-        self.fire(getattr(widget.spec, trigger), window)
+    def trigger(self, stack: Stack, window: Window, widget: Widget, trigger: Trigger) -> None:
+        origin = Origin(stack.device.name, window.serial)
+        self.fire(getattr(widget.spec, trigger), origin)
         if window.plan.app and (spot := window.spot_of(widget)):
-            getattr(APPS[window.plan.app](self, window), trigger)(spot.node)
+            getattr(APPS[window.plan.app](self, window, origin), trigger)(spot.node)
 
     def drop(self, dragged: Spot, target: Spot) -> None:
         effects.transfer(self, dragged, target)
 
-    def fire(self, chain: Iterable[Effect], window: Window | None = None) -> None:
-        """Notifications and locks appear on the device that has `window`, or else on the first."""
+    def fire(self, chain: Iterable[Effect], origin: Origin | None = None) -> None:
+        """Notifications and locks appear on the device of `origin`, or else on the first."""
+        origin = origin or Origin(self.scenario.name)
         for effect in chain:
             if effect.after:
-                self._delayed.append((self.clock.now + effect.after, replace(effect, after=0)))
+                self._delayed.append((self.clock.now + effect.after, replace(effect, after=0), origin))
             elif not (effect.when or effect.unless) or effect.applies(self.truth()):
-                homes = (stack for stack, plan in self._plans() if window and plan.title == window.plan.title)
-                effects.apply(self, effect, next(homes, self.main.stack))
+                stack = self.devices[origin.device].stack
+                effects.apply(self, effect, stack, stack.numbered(origin.window))
 
     def step(self) -> None:
         self.steps += 1
@@ -129,7 +133,7 @@ class Desktop:
         self._ring()
 
     def _deadlines(self) -> list[float]:
-        times = [time for time, _ in self._delayed] + [event.time for event in self.events]
+        times = [time for time, _, _ in self._delayed] + [event.time for event in self.events]
         times += [window.deadline for window in self.windows() if window.deadline is not None]
         return [time for time in times if time > self.clock.now]
 
@@ -141,9 +145,10 @@ class Desktop:
                     window.deadline, window.closed = None, window.plan.kind == "notice"
                     window.changed()
             device.stack.tidy()
-        due = [effect for time, effect in self._delayed if time <= now]
-        self._delayed = [(time, effect) for time, effect in self._delayed if time > now]
-        self.fire(due)
+        due = [(effect, origin) for time, effect, origin in self._delayed if time <= now]
+        self._delayed = [(time, effect, origin) for time, effect, origin in self._delayed if time > now]
+        for effect, origin in due:
+            self.fire([effect], origin)
         self.settle()
 
     def settle(self) -> None:
@@ -159,6 +164,13 @@ class Desktop:
             self.fire(event.do)
             if event.user:
                 self.user_acts(event.user)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """Drawing scrolls carets into sight and offsets into bounds, which must not depend on who looks."""
+        for device in self.devices.values():
+            for window in (*device.stack.windows, device.stack.panel):
+                _ = window.drawing
 
     def user_acts(self, act: UserAct) -> None:
         """The user shares the agent's mouse and keyboard."""
@@ -177,11 +189,14 @@ class Desktop:
     # State.
 
     def snapshot(self) -> Snapshot:
+        self._lay_out()
         devices = [device.snapshot() for device in self.devices.values()]
         agenda = [*self._delayed], [*self.events], [*self.goals], [*self.violations]
         return Snapshot(self.clock.now, self.steps, devices, dict(self.files), *agenda)
 
     def restore(self, state: Snapshot) -> None:
+        if len(state.devices) != len(self.devices):
+            raise InputError(f"the snapshot has {len(state.devices)} devices, not {len(self.devices)}")
         self.clock.now, self.steps, self.files.data = state.time, state.steps, dict(state.files)
         self._delayed, self.events = list(state.delayed), list(state.events)
         self.goals, self.violations = list(state.goals), list(state.violations)

@@ -20,24 +20,27 @@ if TYPE_CHECKING:
 _LOCK, _NOTIFICATION = "Lock screen", "Notification"
 
 
-def apply(desktop: "Desktop", effect: Effect, stack: Stack) -> None:
-    """`stack` is the device on which the effect was set off."""
+def apply(desktop: "Desktop", effect: Effect, stack: Stack, cause: Window | None) -> None:
+    """The effect was set off on the device of `stack`, and in the window `cause` if that is still open."""
     match effect:
         case Effect(open=str(title)):
-            desktop.open_titled(title)
+            desktop.open_titled(title, cause)
+        case Effect(close=str(title)) if cause and cause.plan.title == title:
+            # Notifications share their title, and so do lock screens.
+            cause.closed = True
         case Effect(close=str(title)):
             for device in desktop.devices.values():
                 if window := device.stack.titled(title):
                     window.closed = True
         case Effect(notify=str(text)):
             label = scenario.Widget(label=text, on_click=(Effect(close=_NOTIFICATION),))
-            desktop.open(stack, scenario.Window(title=_NOTIFICATION, kind="notice", content=(label,), lasts=8))
+            desktop.open(stack, scenario.Window(title=_NOTIFICATION, kind="notice", content=(label,), lasts=8.0))
         case Effect(lock=str(password)) if not stack.lock:
             desktop.open(stack, _lock_screen(password)).tab(backwards=False)
         case Effect(set=Match() as state):
             assign(desktop, state)
         case Effect(add=Match(item=str(name), within=holder)):
-            for role in ("list", "dropdown", "radio", "canvas"):
+            for role in ("list", "dropdown", "radio", "canvas", "table"):
                 _receive(desktop, msgspec.convert({role: holder}, Match), name)
         case Effect(copy=Match() as source, to=Match() as target) if node := source.find(desktop.truth()):
             _receive(desktop, target, node.name if node.role == "item" else node.value)
@@ -89,31 +92,36 @@ def assign(desktop: "Desktop", state: Match) -> None:
 
 def _receive(desktop: "Desktop", target: Match, text: str) -> None:
     """A list gains an item; a file or any other widget takes `text` as its value."""
-    if target.file is not None:
+    if target.file is not None and desktop.files.allows(target.file):
         desktop.files[target.file] = text
     for _, window, spot in _named(desktop, target):
         widget = spot.widget
         if isinstance(widget, Choice) and spot.part == WHOLE:
-            if widget.folder is None:
-                widget.add([text])
-            elif desktop.files.allows(widget.folder + text):
-                desktop.files.setdefault(widget.folder + text, "")
+            _add(desktop, widget, [text])
         else:
             widget.assign(Match(value=text), spot.part)
         window.changed()
 
 
+def _add(desktop: "Desktop", holder: Choice, cells: list[str]) -> None:
+    if holder.folder is None:
+        holder.add(cells + [""] * (len(holder.spec.columns) - len(cells)))
+    elif desktop.files.allows(holder.folder + cells[0]):
+        desktop.files.setdefault(holder.folder + cells[0], "")
+
+
 def _remove(desktop: "Desktop", doomed: Match) -> None:
     for node in filter(doomed.holds, desktop.files.nodes()):
         del desktop.files[node.name]
-    # From the last, so that the indices of the others stay true.
-    for _, _, spot in reversed(list(holding(desktop, doomed))):
-        transfer(desktop, spot, None)
+    # Each is found anew, since a removal shifts the items of every list that shows the same folder.
+    for node in [spot.node for _, _, spot in holding(desktop, doomed)]:
+        if spot := next((spot for _, _, spot in _named(desktop, doomed) if spot.node.id == node.id), None):
+            transfer(desktop, spot, None)
 
 
 def _move(desktop: "Desktop", source: Match, target: Match) -> None:
     if target.file is not None and (node := source.find(desktop.files.nodes())):
-        desktop.files[target.file] = desktop.files.pop(node.name)
+        desktop.files.move(node.name, target.file)
     item = next((spot for _, _, spot in holding(desktop, source)), None)
     holder = next((spot for _, _, spot in _named(desktop, target)), None)
     if item and holder:
@@ -125,13 +133,15 @@ def transfer(desktop: "Desktop", item: Spot, holder: Spot | None) -> None:
     source, target = item.widget, holder.widget if holder else None
     if not isinstance(source, Choice) or item.part == WHOLE or not isinstance(target, Choice | None):
         return
-    cells = source.remove(item.part)
-    texts = desktop.files.take(source.folder + cells[0]) if source.folder is not None else {"": ""}
-    if target and target.folder is not None:
-        paths = {target.folder + cells[0] + rest: text for rest, text in texts.items()}
-        desktop.files.update({path: text for path, text in paths.items() if desktop.files.allows(path)})
-    elif target:
-        target.add(cells)
+    cells = source.items[item.part]
+    if source.folder is not None and target and target.folder is not None:
+        desktop.files.move(source.folder + cells[0], target.folder + cells[0])
+        return
+    source.remove(item.part)
+    if source.folder is not None:
+        desktop.files.take(source.folder + cells[0])
+    if target:
+        _add(desktop, target, cells)
     for window in desktop.windows():
         if source in window.members or target in window.members:
             window.changed()

@@ -39,6 +39,12 @@ class Files(UserDict[str, str]):
         names = [name for name in self.data if f"{name}/".startswith(f"{path}/")]
         return {name.removeprefix(path): self.pop(name) for name in names}
 
+    def move(self, path: str, to: str) -> None:
+        """Move a file or a folder, unless a file would land on a folder or inside another file."""
+        names = [name for name in self.data if f"{name}/".startswith(f"{path}/")]
+        if path != to and all(self.allows(to + name.removeprefix(path)) for name in names):
+            self.update({to + rest: text for rest, text in self.take(path).items()})
+
     def nodes(self) -> list[Node]:
         return [Node(f"file:{name}", "file", name, Rect(0, 0, 0, 0), value=text) for name, text in self.data.items()]
 

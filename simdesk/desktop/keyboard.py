@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable
 
 from simdesk.core import keys
-from simdesk.desktop.pen import WHOLE
 from simdesk.desktop.seat import Seat
 from simdesk.desktop.stack import Stack
 from simdesk.desktop.widgets.base import Widget
 from simdesk.desktop.widgets.editor import Editor
-from simdesk.desktop.widgets.popups import Menu, Popup
+from simdesk.desktop.widgets.popups import Popup
 from simdesk.desktop.window import Window
 
 
@@ -25,8 +24,9 @@ def key_up(seat: Seat, key: str) -> None:
 
 
 def type_text(seat: Seat, text: str) -> None:
+    seat.state.clicks = 0
     for run in re.findall(r"[\0-\x1f]|[^\0-\x1f]+", text.replace("\r\n", "\n")):
-        window = seat.only or seat.stack.active
+        window = seat.listener
         editor = window and not window.popup and window.focus
         if window and isinstance(editor, Editor) and editor.enabled and run[0] >= " " and not seat.state.held:
             with seat.changing(window, editor):
@@ -39,23 +39,26 @@ def type_text(seat: Seat, text: str) -> None:
 def _stroke(seat: Seat, key: str) -> None:
     if key in keys.MODIFIERS or not key or key < " ":
         return
+    # Keys take no virtual time, yet a click before them and one after are no double click.
+    seat.state.clicks = 0
     modifiers = keys.MODIFIERS.intersection(seat.state.held)
     chord = modifiers | {key.lower()}
     kind = seat.stack.device.kind
     if not seat.only and not seat.stack.lock and (command := _DEVICE_SHORTCUTS.get((kind, chord))):
         command(seat.stack)
         seat.stack.tidy()
-    elif window := seat.only or seat.stack.active:
+    elif window := seat.listener:
+        writes = len(key) == 1 and modifiers <= {"shift"} and isinstance(window.focus, Editor)
         if popup := window.popup:
             _in_popup(seat, window, popup, key)
-        elif not _by_shortcut(seat, window, chord):
+        elif writes or not _by_shortcut(seat, window, chord):
             _in_window(seat, window, key, modifiers)
 
 
 def _in_popup(seat: Seat, window: Window, popup: Popup, key: str) -> None:
-    chosen = popup.children[popup.lit] if isinstance(popup, Menu) and popup.lit != WHOLE else None
-    if key == "enter" and chosen:
-        _click(seat, window, chosen)
+    lit = next((spot for spot in window.drawing.spots if spot.node.id == popup.lit_node()), None)
+    if key in popup.clicked_by and lit and lit.widget.enabled:
+        seat.click(window, lit)
         return
     with seat.changing(window, popup):
         popup.open = key not in ("escape", "enter", "tab", " ")
@@ -82,6 +85,9 @@ def _in_window(seat: Seat, window: Window, key: str, modifiers: frozenset[str]) 
     elif key == "escape" and window.plan.kind == "dialog":
         window.closed = True
         seat.stack.tidy()
+    elif key == "escape" and window is seat.stack.panel:
+        window.give_focus(None)
+        seat.stack.tidy()
     elif not widget or not widget.enabled:
         return
     elif key in widget.clicked_by and not modifiers:
@@ -92,7 +98,7 @@ def _in_window(seat: Seat, window: Window, key: str, modifiers: frozenset[str]) 
         if key == "enter" and window is seat.stack.panel:
             seat.host.visit(seat.stack, widget.value)
         elif key == "enter":
-            seat.host.trigger(window, widget, "on_enter")
+            seat.host.trigger(seat.stack, window, widget, "on_enter")
 
 
 def _edit(stack: Stack, widget: Widget, key: str, modifiers: frozenset[str]) -> None:
@@ -117,8 +123,8 @@ def _close_active(stack: Stack) -> None:
 
 def _edit_address(stack: Stack) -> None:
     address = stack.panel.children[0]
+    address.enter()
     stack.panel.give_focus(address)
-    address.key("a", frozenset({"ctrl"}))
 
 
 _DEVICE_SHORTCUTS: dict[tuple[str, frozenset[str]], Callable[[Stack], None]] = {

@@ -15,12 +15,16 @@ _DOUBLE_CLICK_SECONDS = 0.4
 
 def under(seat: Seat, point: Point) -> tuple[Window | None, list[Spot]]:
     """The window on top at `point`, and what it has there, the innermost first."""
-    if not (window := seat.only or seat.stack.window_at(point)):
+    if not (window := seat.listener if seat.only else seat.stack.window_at(point)):
         return None, []
     spots = [spot for spot in reversed(window.drawing.spots) if spot.shown and spot.shown.contains(point)]
-    if any(box.contains(point) for box in window.drawing.popups) and (popup := window.popup):
+    if _on_popup(window, point) and (popup := window.popup):
         spots = [spot for spot in spots if spot.node.role == "item" and spot.widget in popup.family()]
     return window, spots
+
+
+def _on_popup(window: Window, point: Point) -> bool:
+    return any(box.contains(point) for box in window.drawing.popups)
 
 
 def move(seat: Seat, to: Point) -> None:
@@ -32,40 +36,60 @@ def move(seat: Seat, to: Point) -> None:
     if state.grab and (held := _grabbed(seat, state.grab)):
         window, spot = held
         with seat.changing(window, spot.widget):
-            spot.widget.drag(_touch(seat, spot, state.grab))
+            if state.grab.offset is None:
+                spot.widget.drag(_touch(seat, spot, state.grab))
+            elif bar := next((bar for bar in window.drawing.scrollbars if bar.widget is spot.widget), None):
+                bar.widget.offset = state.grab.offset + round((to.y - state.grab.point.y) * bar.pace)
 
 
 def press(seat: Seat, button: Button) -> None:
     state, stack = seat.state, seat.stack
     quick = button == "left" and seat.clock.now - state.last_press < _DOUBLE_CLICK_SECONDS
-    state.clicks, state.last_press = state.clicks % 3 + 1 if quick else 1, seat.clock.now
+    state.clicks, state.last_press = state.clicks % 3 + 1 if quick else int(button == "left"), seat.clock.now
     window, spots = under(seat, state.pointer)
-    if _closes_popup(seat, spots) or not window:
+    if _closes_popup(seat.listener, spots) or not window or _closes_popup(window, spots):
         return
     if not seat.only:
         stack.activate(window)
     if not spots or stack.blocker(window) or not (spot := spots[0]).widget.enabled:
         return
+    if button == "left" and _grabs_scrollbar(seat, window):
+        return
     if button == "left":
         state.grab = Grab(spot.node.id, state.pointer, spot.node.bounds)
     menus = (spot.widget.context_menu for spot in spots)
     menu = next((menu for menu in menus if isinstance(menu, ContextMenu)), None) if button == "right" else None
+    enters_address = window is stack.panel and spot.widget.takes_focus and not window.focus
     with seat.changing(window, spot.widget):
         if spot.widget.takes_focus and (state.grab or menu):
             window.give_focus(spot.widget)
         if button == "left" or (menu and isinstance(spot.widget, Choice)):
             spot.widget.press(_touch(seat, spot, Grab("", state.pointer, spot.node.bounds)))
+        if enters_address:
+            spot.widget.enter()
         if menu:
+            window.close_popups()
             menu.open_at(state.pointer)
 
 
-def _closes_popup(seat: Seat, spots: list[Spot]) -> bool:
+def _grabs_scrollbar(seat: Seat, window: Window) -> bool:
+    """A press beside the thumb first brings the thumb there."""
+    point = seat.state.pointer
+    bar = next((bar for bar in window.drawing.scrollbars if bar.shown.contains(point)), None)
+    if not bar or _on_popup(window, point):
+        return False
+    if not bar.thumb.contains(point):
+        bar.widget.offset += round((point.y - bar.thumb.center.y) * bar.pace)
+        window.changed()
+    seat.state.grab = Grab(bar.widget.id, point, bar.thumb, bar.widget.offset)
+    return True
+
+
+def _closes_popup(window: Window | None, spots: list[Spot]) -> bool:
     """A click outside an open list closes it and does nothing else, unless it opens another."""
-    window = seat.only or seat.stack.active
     if not window or not (popup := window.popup) or (spots and spots[0].widget in popup.family()):
         return False
-    popup.open = False
-    window.changed()
+    window.close_popups()
     return not (spots and isinstance(spots[0].widget, Popup))
 
 
@@ -74,7 +98,7 @@ def release(seat: Seat, button: Button) -> None:
         return
     seat.state.grab = None
     window, spots = under(seat, seat.state.pointer)
-    if not window or not spots or seat.stack.blocker(window):
+    if not window or not spots or seat.stack.blocker(window) or grab.offset is not None or not spots[0].widget.enabled:
         return
     target = spots[0].widget
     if spots[0].node.id == grab.node:
@@ -101,4 +125,4 @@ def _grabbed(seat: Seat, grab: Grab) -> tuple[Window, Spot] | None:
 
 def _touch(seat: Seat, spot: Spot, grab: Grab) -> Touch:
     state = seat.state
-    return Touch(spot.part, state.pointer, grab.bounds, state.clicks, "shift" in state.held, grab.point)
+    return Touch(spot.part, state.pointer, grab.bounds, state.clicks or 1, "shift" in state.held, grab.point)

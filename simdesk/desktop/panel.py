@@ -25,6 +25,8 @@ class Panel(Window):
         # The bottom bar is where the frame's mark stands, so that the mark hides nothing.
         height = max(theme.PANEL_HEIGHT, area.height - mark.area(area.size).y + 4)
         self._bottom = area._replace(y=area.bottom - height, height=height)
+        self._left = min(monitor.x for monitor in device.screens if monitor.bottom == area.bottom)
+        """Where the buttons start: on a monitor, not in the gap below one."""
         self._top = screen._replace(height=_TOP_BARS[device.kind])
 
     @property
@@ -60,7 +62,8 @@ class Panel(Window):
                 return
             title = next((title for _, title, active in self._listed if active), "")
             pen.text(self._top, title, theme.FIELD, size=15, centered=True)
-            room = self._bottom._replace(width=mark.area(self._screen.size).x - 4)
+            end = self._screen.x + mark.area(self._screen.size).x - 4
+            room = self._bottom._replace(x=self._left, width=end - self._left)
             self._draw_list(pen, room, "button", theme.PANEL_BUTTON, theme.PANEL_ACTIVE, theme.FIELD)
 
     def _draw_list(

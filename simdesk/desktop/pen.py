@@ -28,10 +28,19 @@ class Spot(NamedTuple):
     accessible: bool
 
 
+class Scrollbar(NamedTuple):
+    widget: "Widget"
+    shown: Rect
+    thumb: Rect
+    pace: float
+    """How much its widget's offset grows for each point that the thumb moves down."""
+
+
 class Pen:
     def __init__(self, clip: Rect | None, focus: "Widget | None") -> None:
         self.sprites: list[Sprite] = []
         self.spots: list[Spot] = []
+        self.scrollbars: list[Scrollbar] = []
         self.clip: Rect | None = clip
         self.focus = focus
         self.hidden, self.accessible = False, True
@@ -103,11 +112,15 @@ class Pen:
         x, y = rect.center
         self.fill(Rect(x - 8, y - 8, 16, 16), color, icon)
 
-    def scrollbar(self, rect: Rect, offset: int, shown: int, total: int) -> None:
-        if total > shown:
-            length = max(16, rect.height * shown // total)
-            top = (rect.height - length) * offset // (total - shown)
-            self.box(Rect(rect.right - 8, rect.y + top, 6, length), theme.DISABLED, radius=3)
+    def scrollbar(self, widget: "Widget", rect: Rect, fitting: int, total: int) -> None:
+        """Along the right edge of `rect`, unless everything fits."""
+        track = rect._replace(x=rect.right - 10, width=10)
+        if total > fitting and (shown := self.clip and self.clip.overlap(track)):
+            length = max(16, track.height * fitting // total)
+            travel, excess = max(1, track.height - length), total - fitting
+            thumb = track._replace(y=track.y + travel * widget.offset // excess, height=length)
+            self.scrollbars.append(Scrollbar(widget, shown, thumb, excess / travel))
+            self.box(inset(thumb, 2, 0), theme.DISABLED, radius=3)
 
 
 def inset(rect: Rect, x: int, y: int | None = None) -> Rect:

@@ -7,10 +7,9 @@ from typing import Literal, Protocol
 
 from simdesk.core.clock import Clock
 from simdesk.core.snapshot import SeatState
-from simdesk.desktop.pen import Spot
+from simdesk.desktop.pen import WHOLE, Spot
 from simdesk.desktop.stack import Stack
 from simdesk.desktop.widgets.base import Touch, Widget
-from simdesk.desktop.widgets.popups import MenuItem
 from simdesk.desktop.window import Window
 
 Trigger = Literal["on_click", "on_double_click", "on_change", "on_enter"]
@@ -19,7 +18,7 @@ Trigger = Literal["on_click", "on_double_click", "on_change", "on_enter"]
 class Host(Protocol):
     """What a device needs from the desktop that it is part of."""
 
-    def trigger(self, window: Window, widget: Widget, trigger: Trigger) -> None: ...
+    def trigger(self, stack: Stack, window: Window, widget: Widget, trigger: Trigger) -> None: ...
 
     def drop(self, dragged: Spot, target: Spot) -> None: ...
 
@@ -39,6 +38,15 @@ class Seat:
     only: Window | None = None
     """Set for background input, which reaches this window wherever it stands and leaves the others alone."""
 
+    @property
+    def listener(self) -> Window | None:
+        """The window that keys go to."""
+        if not (window := self.only):
+            return self.stack.active
+        # An earlier part of the same action may have put it out of reach.
+        cut_off = window.closed or window.minimised or self.stack.blocker(window)
+        return None if cut_off or self.stack.lock not in (None, window) else window
+
     @contextmanager
     def changing(self, window: Window, widget: Widget) -> Iterator[None]:
         before = widget.reading
@@ -46,15 +54,17 @@ class Seat:
         window.changed()
         self.stack.tidy()
         if widget.reading != before:
-            self.host.trigger(window, widget, "on_change")
+            self.host.trigger(self.stack, window, widget, "on_change")
 
     def click(self, window: Window, spot: Spot, touch: Touch | None = None) -> None:
         """Without a `touch` it is a key or an accessibility action that clicks."""
         widget = spot.widget
         with self.changing(window, widget):
-            widget.click(touch or Touch(spot.part, spot.node.center, spot.node.bounds))
-            if isinstance(widget, MenuItem) and (menu := window.popup):
-                menu.open = False
-        self.host.trigger(window, widget, "on_click")
+            middle = Touch(spot.part, spot.node.center, spot.node.bounds)
+            if not touch and spot.part != WHOLE:
+                widget.press(middle)
+            window.close_popups(but=widget)
+            widget.click(touch or middle)
+        self.host.trigger(self.stack, window, widget, "on_click")
         if touch and touch.clicks == 2:
-            self.host.trigger(window, widget, "on_double_click")
+            self.host.trigger(self.stack, window, widget, "on_double_click")

@@ -14,6 +14,7 @@ from simdesk.desktop.widgets.base import clamp
 from simdesk.desktop.window import Window
 
 _USUAL_WIDTHS = {"normal": 520, "dialog": 380, "notice": 320}
+_OF_APPS = ("normal", "dialog")
 _CASCADE = 32
 
 
@@ -47,6 +48,15 @@ class Stack:
         notices = [window for window in self.windows if window.plan.kind == "notice"]
         return [*(window for window in self.windows if window.plan.kind != "notice"), *notices, self.panel]
 
+    @property
+    def front(self) -> Window | None:
+        """The top one of the windows that can take the keyboard while the screen is not locked."""
+        showing = (window for window in reversed(self.windows) if not window.minimised)
+        return next((window for window in showing if window.plan.kind in _OF_APPS and not self.blocker(window)), None)
+
+    def numbered(self, serial: int) -> Window | None:
+        return next((window for window in self.windows if window.serial == serial), None)
+
     def titled(self, title: str) -> Window | None:
         return next((window for window in self.windows if window.plan.title == title), None)
 
@@ -69,11 +79,11 @@ class Stack:
 
     # Changes.
 
-    def open(self, plan: scenario.Window) -> Window:
+    def open(self, plan: scenario.Window, opener: Window | None = None) -> Window:
         self.serials += 1
         window = self._build(plan, self.serials)
         window.rect = self._place(window)
-        if plan.kind == "dialog" and (owner := self.active):
+        if plan.kind == "dialog" and (owner := opener if opener and opener.plan.kind in _OF_APPS else self.front):
             window.owner = owner.serial
         self.windows.append(window)
         self.tidy()
@@ -81,7 +91,7 @@ class Stack:
 
     def _build(self, plan: scenario.Window, serial: int) -> Window:
         framed = plan.kind == "dialog" or (plan.kind == "normal" and self.device.kind == "desktop")
-        return Window(plan, serial, self.area, framed)
+        return Window(plan, serial, self.area if plan.kind == "lock" else self.panel.work_area, framed)
 
     def _place(self, window: Window) -> Rect:
         plan, room = window.plan, self.panel.work_area
@@ -115,7 +125,7 @@ class Stack:
         self.tidy()
 
     def _pick(self, serial: int) -> None:
-        for window in [window for window in self.windows if window.serial == serial]:
+        if window := self.numbered(serial):
             if window.active and self.device.kind == "desktop":
                 window.minimised = True
             else:
@@ -128,16 +138,18 @@ class Stack:
 
     def tidy(self) -> None:
         """Act on what windows have asked for, and give the keyboard to the one that should have it."""
-        self.windows = [window for window in self.windows if not window.closed]
-        showing = [window for window in self.windows if not window.minimised and window.plan.kind != "notice"]
-        top = next(reversed(showing), None)
+        for closed in [window for window in self.windows if window.closed]:
+            self.windows.remove(closed)
+            while orphan := self.blocker(closed):
+                orphan.owner = closed.owner
+        top = self.front
         chosen = self.lock or (self.panel if self.panel.focus else top)
         for window in (*self.windows, self.panel):
             if window.active != (window is chosen):
                 window.active = window is chosen
-                if popup := window.popup:
-                    popup.open = False
                 window.changed()
+                if not window.active:
+                    window.close_popups()
         self.panel.list_windows([window for window in self.windows if window.plan.kind == "normal"], top)
         url = top.plan.url if top else ""
         for address in self.panel.children:

@@ -33,7 +33,6 @@ class Window(Widget):
         self.owner = 0
         """The serial of the window that this dialog blocks."""
         self.focus_index = 0
-        self.offset = 0
         self.memory: dict[str, Any] = {}
         """Its app's."""
         self._members = list(self.family())
@@ -100,6 +99,10 @@ class Window(Widget):
         if not self._drawing:
             self._drawing = Pen(None if self.minimised else self._screen, self.focus if self.active else None)
             self.draw(self._drawing, self._rect)
+            if self.focus_index and (spot := self.spot_of(self._members[self.focus_index])) and spot.hidden:
+                self.focus_index = 0
+                self.changed()
+                return self.drawing
         return self._drawing
 
     @property
@@ -128,6 +131,7 @@ class Window(Widget):
                     popup.draw(pen, body)
         for popup in self._popups:
             anchor = next(spot for spot in pen.spots if spot.widget is popup)
+            popup.open &= not anchor.hidden
             with pen.inside(None if anchor.hidden else self._screen, accessible=anchor.accessible):
                 popup.draw_list(pen, anchor.node, self._screen)
 
@@ -150,7 +154,7 @@ class Window(Widget):
         total = column_height(self.children, room.width)
         self.offset = clamp(self.offset, 0, total - room.height)
         draw_column(pen, self.children, room.x, room.y - self.offset, room.width)
-        pen.scrollbar(room._replace(width=room.width + theme.MARGIN), self.offset, max(1, room.height), total)
+        pen.scrollbar(self, room._replace(width=room.width + theme.MARGIN), max(1, room.height), total)
 
     @staticmethod
     def _grip(rect: Rect) -> Rect:
@@ -165,7 +169,10 @@ class Window(Widget):
         if self._grip(was).contains(touch.start):
             self.rect = Rect(was.x, was.y, max(_SMALLEST.width, was.width + dx), max(_SMALLEST.height, was.height + dy))
         elif touch.start.y <= was.y + theme.TITLE_HEIGHT:
-            self.rect = was.shifted(dx, dy)
+            # The title bar stays within reach.
+            self.rect = was._replace(
+                x=was.x + dx, y=clamp(was.y + dy, self._screen.y, self._screen.bottom - theme.TITLE_HEIGHT)
+            )
 
     def click(self, touch: Touch) -> None:
         self.closed |= touch.part == CLOSE
@@ -178,6 +185,11 @@ class Window(Widget):
     def spot_of(self, widget: Widget) -> Spot | None:
         return next((spot for spot in self.drawing.spots if spot.widget is widget and spot.part == WHOLE), None)
 
+    def close_popups(self, but: Widget | None = None) -> None:
+        for popup in self._popups:
+            popup.open &= popup is but
+        self.changed()
+
     def give_focus(self, widget: Widget | None) -> None:
         self.focus_index = self._members.index(widget) if widget else 0
         self.changed()
@@ -189,6 +201,7 @@ class Window(Widget):
             order.reverse()
         if order:
             widget = order[(order.index(self.focus) + 1) % len(order) if self.focus in order else 0]
+            widget.enter()
             self.give_focus(widget)
             self.reveal(widget)
 

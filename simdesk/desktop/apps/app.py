@@ -3,7 +3,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import msgspec
 
 from simdesk.core.driver import Node
+from simdesk.core.errors import InputError, suggestion
 from simdesk.core.scenario import Effect
+from simdesk.core.snapshot import Origin
 from simdesk.desktop.window import Window
 
 if TYPE_CHECKING:
@@ -25,9 +27,9 @@ class App:
         if "name" in vars(cls):
             APPS[cls.name] = cls
 
-    def __init__(self, desktop: "Desktop", window: Window) -> None:
+    def __init__(self, desktop: "Desktop", window: Window, origin: Origin) -> None:
         self.memory, self.files = window.memory, desktop.files
-        self._desktop, self._window = desktop, window
+        self._desktop, self._window, self._origin = desktop, window, origin
 
     def on_click(self, node: Node) -> None: ...
 
@@ -39,13 +41,14 @@ class App:
 
     def find(self, role: str, name: str) -> Node:
         """A widget of its own window."""
-        return next(
-            spot.node for spot in self._window.drawing.spots if (spot.node.role, spot.node.name) == (role, name)
-        )
+        peers = {spot.node.name: spot.node for spot in reversed(self._window.drawing.spots) if spot.node.role == role}
+        if name not in peers:
+            raise InputError(f"{self._window.plan.title} has no {role} {name!r}{suggestion(name, peers)}")
+        return peers[name]
 
     def set(self, role: str, name: str, **state: Any) -> None:
         self.do(set={role: name, "in": self._window.plan.title, **state})
 
     def do(self, **effect: Any) -> None:
         """Any effect, written as in a scenario: `self.do(notify="Saved")`."""
-        self._desktop.fire([msgspec.convert(effect, Effect)], self._window)
+        self._desktop.fire([msgspec.convert(effect, Effect)], self._origin)

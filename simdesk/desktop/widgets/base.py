@@ -38,6 +38,8 @@ class Widget:
         self.id = ""
         self.value = spec.value
         self.enabled = spec.enabled
+        self.offset = 0
+        """How far it is scrolled, in a unit of its own. Drawing keeps this within bounds."""
 
     def state(self) -> dict[str, Any]:
         """All that can change. Whatever a subclass keeps must be JSON data, unless its name starts with `_`."""
@@ -64,6 +66,9 @@ class Widget:
 
     def draw(self, pen: Pen, rect: Rect) -> None:
         raise NotImplementedError
+
+    def enter(self) -> None:
+        """Tab has brought the keyboard to it."""
 
     def press(self, touch: Touch) -> None:
         """The left button went down on it."""
@@ -99,7 +104,8 @@ class Widget:
 
     def show(self, files: Mapping[str, str]) -> None:
         """The file that it shows has changed."""
-        self.assign(Match(value=files.get(self.spec.shows or "", "")), WHOLE)
+        if (text := files.get(self.spec.shows or "", "")) != self.value:
+            self.assign(Match(value=text), WHOLE)
 
     @property
     def reading(self) -> object:

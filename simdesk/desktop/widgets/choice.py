@@ -20,7 +20,6 @@ class Choice(Captioned):
         self.serials = list(range(len(self.items)))
         """An item keeps its node when its neighbours come and go."""
         self.issued = len(self.items)
-        self.top = 0
         self.chosen = WHOLE
         self.choose(self.index_of(self.value))
 
@@ -40,17 +39,21 @@ class Choice(Captioned):
         self.chosen = index
         self.value = "" if index == WHOLE else self.items[index][0]
         if index != WHOLE:
-            self.top = clamp(self.top, index - self.spec.rows + 1, index)
+            self.offset = clamp(self.offset, index - self.spec.rows + 1, index)
 
     def press(self, touch: Touch) -> None:
         if touch.part != WHOLE:
             self.choose(touch.part)
 
     def key(self, key: str, modifiers: frozenset[str]) -> None:
+        if (index := self.stepped(self.chosen, key)) != self.chosen:
+            self.choose(index)
+
+    def stepped(self, index: int, key: str) -> int:
+        """The item to which `key` leads from `index`."""
         rows, count = self.spec.rows, len(self.items)
         steps = {"up": -1, "down": 1, "pageup": -rows, "pagedown": rows, "home": -count, "end": count}
-        if key in steps and self.items:
-            self.choose(clamp(self.chosen + steps[key], 0, count - 1))
+        return clamp(index + steps[key], 0, count - 1) if key in steps and self.items else index
 
     def accepts(self, value: str) -> bool:
         return self.index_of(value) != WHOLE
@@ -65,8 +68,11 @@ class Choice(Captioned):
 
     def add(self, item: list[str]) -> None:
         self.items.append(item)
-        self.serials.append(self.issued)
+        self.serials.append(self._new_serial())
+
+    def _new_serial(self) -> int:
         self.issued += 1
+        return self.issued - 1
 
     def remove(self, index: int) -> list[str]:
         del self.serials[index]
@@ -85,7 +91,7 @@ class Choice(Captioned):
         folder = self.folder or ""
         names = sorted({name.removeprefix(folder).partition("/")[0] for name in files if name.startswith(folder)})
         if names != [item[0] for item in self.items]:
-            self.items, self.serials = [], []
-            for name in names:
-                self.add([name])
+            known = {item[0]: serial for item, serial in zip(self.items, self.serials, strict=True)}
+            self.items = [[name] for name in names]
+            self.serials = [known[name] if name in known else self._new_serial() for name in names]
             self.choose(self.index_of(self.value))

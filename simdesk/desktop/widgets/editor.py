@@ -17,8 +17,6 @@ class Editor(Captioned):
     def __init__(self, spec: scenario.Widget, children: list[Widget]) -> None:
         super().__init__(spec, children)
         self.caret = self.anchor = len(self.value)
-        self.offset = 0
-        """How far the text is scrolled."""
 
     def index_at(self, touch: Touch) -> int:
         raise NotImplementedError
@@ -37,6 +35,9 @@ class Editor(Captioned):
 
     def selection(self) -> str:
         return self.value[slice(*self.span)]
+
+    def select_all(self) -> None:
+        self.anchor, self.caret = 0, len(self.value)
 
     def place(self, index: int, extends: bool = False) -> None:
         self.caret = index
@@ -64,7 +65,7 @@ class Editor(Captioned):
     def key(self, key: str, modifiers: frozenset[str]) -> None:
         far, extends = "ctrl" in modifiers, "shift" in modifiers
         if key == "a" and far:
-            self.anchor, self.caret = 0, len(self.value)
+            self.select_all()
         elif key in ("backspace", "delete"):
             if self.caret == self.anchor:
                 self.caret = self._beside(key == "delete", far)

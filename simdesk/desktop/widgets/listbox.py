@@ -7,7 +7,7 @@ from simdesk.desktop.widgets.choice import Choice
 
 
 class ListBox(Choice):
-    """Items that scroll. `top` is the first that shows."""
+    """Items that scroll. `offset` is the first that shows."""
 
     def control_height(self) -> int:
         return self.spec.rows * theme.ROW + 4
@@ -18,18 +18,18 @@ class ListBox(Choice):
         self.draw_items(pen, inset(rect, 2), node)
 
     def draw_items(self, pen: Pen, room: Rect, parent: Node) -> None:
-        self.top = clamp(self.top, 0, len(self.items) - self.spec.rows)
+        self.offset = clamp(self.offset, 0, len(self.items) - self.spec.rows)
         with pen.inside(room, parent):
             for index in range(len(self.items)):
-                row = Rect(room.x, room.y + (index - self.top) * theme.ROW, room.width, theme.ROW)
+                row = Rect(room.x, room.y + (index - self.offset) * theme.ROW, room.width, theme.ROW)
                 if index == self.chosen:
                     pen.fill(row, theme.SELECTION)
                 self.draw_item(pen, self.item(pen, row, index), index)
-            pen.scrollbar(inset(room, 0, 2), self.top, self.spec.rows, len(self.items))
+            pen.scrollbar(self, inset(room, 0, 2), self.spec.rows, len(self.items))
 
     def draw_item(self, pen: Pen, node: Node, index: int) -> None:
         pen.text(inset(node.bounds, 8, 0), node.name, self.ink)
 
     def scroll(self, notches: int) -> bool:
-        self.top += notches * theme.ROWS_PER_NOTCH
+        self.offset += notches * theme.ROWS_PER_NOTCH
         return len(self.items) > self.spec.rows

@@ -17,9 +17,15 @@ class Popup(Widget):
     def __init__(self, spec: scenario.Widget, children: list[Widget]) -> None:
         super().__init__(spec, children)
         self.open = False
+        self.lit = WHOLE
+        """The row of the open list that the arrow keys have reached."""
 
     def click(self, touch: Touch) -> None:
-        self.open = touch.part == WHOLE and not self.open
+        self.open, self.lit = touch.part == WHOLE and not self.open, WHOLE
+
+    def lit_node(self) -> str | None:
+        """The id of what Enter would click."""
+        raise NotImplementedError
 
     def draw_list(self, pen: Pen, anchor: Node, screen: Rect) -> None:
         raise NotImplementedError
@@ -34,10 +40,26 @@ class Popup(Widget):
             if self.open:
                 pen.popups.append(box)
             for index in range(count):
-                yield Rect(box.x + 1, box.y + 4 + index * theme.ROW, box.width - 2, theme.ROW)
+                row = Rect(box.x + 1, box.y + 4 + index * theme.ROW, box.width - 2, theme.ROW)
+                if index == self.lit:
+                    pen.fill(row, theme.SELECTION)
+                yield row
 
 
 class DropDown(Popup, Choice):
+    def click(self, touch: Touch) -> None:
+        super().click(touch)
+        self.lit = self.chosen
+
+    def key(self, key: str, modifiers: frozenset[str]) -> None:
+        if self.open:
+            self.lit = self.stepped(self.lit, key)
+        else:
+            super().key(key, modifiers)
+
+    def lit_node(self) -> str | None:
+        return self.node_id(self.lit) if 0 <= self.lit < len(self.items) else None
+
     def draw_control(self, pen: Pen, rect: Rect) -> None:
         self.whole(pen, rect)
         pen.field(self, rect, theme.CONTROL)
@@ -46,8 +68,6 @@ class DropDown(Popup, Choice):
 
     def draw_list(self, pen: Pen, anchor: Node, screen: Rect) -> None:
         for index, row in enumerate(self.rows(pen, anchor, anchor.bounds.width, len(self.items), screen)):
-            if index == self.chosen:
-                pen.fill(row, theme.SELECTION)
             pen.text(inset(row, 9, 0), self.item(pen, row, index).name)
 
 
@@ -65,10 +85,8 @@ class MenuItem(Widget):
 class Menu(Popup):
     takes_focus = False
 
-    def __init__(self, spec: scenario.Widget, children: list[Widget]) -> None:
-        super().__init__(spec, children)
-        self.lit = WHOLE
-        """The item that the arrow keys have reached."""
+    def lit_node(self) -> str | None:
+        return None if self.lit == WHOLE else self.children[self.lit].id
 
     def width(self) -> int:
         return glyphs.width(self.spec.name) + 22
@@ -83,16 +101,16 @@ class Menu(Popup):
         pen.text(rect, self.spec.name, self.ink, centered=True)
 
     def draw_list(self, pen: Pen, anchor: Node, screen: Rect) -> None:
-        self.lit = self.lit if self.open else WHOLE
         width = max(glyphs.width(item.spec.name + (item.spec.shortcut or "")) for item in self.children) + 70
         for index, row in enumerate(self.rows(pen, anchor, width, len(self.children), screen)):
-            if index == self.lit:
-                pen.fill(row, theme.SELECTION)
             self.children[index].draw(pen, row)
 
     def key(self, key: str, modifiers: frozenset[str]) -> None:
-        if key in ("up", "down"):
-            self.lit = (self.lit + 1 if key == "down" else max(self.lit, 0) - 1) % len(self.children)
+        usable = [index for index, item in enumerate(self.children) if item.enabled]
+        if usable and key == "down":
+            self.lit = min((index for index in usable if index > self.lit), default=usable[0])
+        elif usable and key == "up":
+            self.lit = max((index for index in usable if index < self.lit), default=usable[-1])
 
 
 class ContextMenu(Menu):
@@ -103,7 +121,7 @@ class ContextMenu(Menu):
         self.x = self.y = 0
 
     def open_at(self, point: Point) -> None:
-        self.open, (self.x, self.y) = True, point
+        self.open, self.lit, (self.x, self.y) = True, WHOLE, point
 
     def draw(self, pen: Pen, rect: Rect) -> None:
         pen.node(self, Rect(self.x + 1, self.y + 1, 0, 0), "menu", self.spec.name, selected=self.open)

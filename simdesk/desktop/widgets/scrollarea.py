@@ -1,4 +1,3 @@
-from simdesk.core import scenario
 from simdesk.core.geometry import Rect
 from simdesk.desktop import theme
 from simdesk.desktop.pen import Pen, inset
@@ -8,10 +7,6 @@ from simdesk.desktop.widgets.layout import column_height, draw_column
 
 class ScrollArea(Widget):
     takes_focus = False
-
-    def __init__(self, spec: scenario.Widget, children: list[Widget]) -> None:
-        super().__init__(spec, children)
-        self.offset = 0
 
     def height(self, width: int) -> int:
         return self.spec.rows * theme.ROW
@@ -23,7 +18,7 @@ class ScrollArea(Widget):
         self.offset = clamp(self.offset, 0, total - room.height)
         with pen.inside(inset(rect, 1), node):
             draw_column(pen, self.children, room.x, room.y - self.offset, room.width)
-            pen.scrollbar(inset(rect, 1, 3), self.offset, room.height, total)
+            pen.scrollbar(self, inset(rect, 1, 3), room.height, total)
 
     def scroll(self, notches: int) -> bool:
         self.offset += notches * theme.ROWS_PER_NOTCH * theme.LINE

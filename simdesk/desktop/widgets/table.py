@@ -1,5 +1,6 @@
 from simdesk.core.driver import Node
 from simdesk.core.geometry import Rect
+from simdesk.core.match import Match
 from simdesk.desktop import theme
 from simdesk.desktop.pen import Pen, inset
 from simdesk.desktop.widgets.listbox import ListBox
@@ -23,6 +24,12 @@ class Table(ListBox):
         for column, place in self._cells(heading):
             pen.text(inset(place, 8, 0), column, theme.MUTED)
         self.draw_items(pen, room._replace(y=heading.bottom, height=room.height - theme.ROW), node)
+
+    def assign(self, state: Match, part: int) -> None:
+        if state.cell in self.spec.columns and state.value is not None:
+            self.items[part][self.spec.columns.index(state.cell)] = state.value
+            self.choose(self.chosen)
+        super().assign(state, part)
 
     def draw_item(self, pen: Pen, node: Node, index: int) -> None:
         with pen.inside(node.bounds, node):

@@ -15,8 +15,8 @@ class TextArea(Editor):
         super().__init__(spec, children)
         self.room = 1
         """The width that it was last wrapped to."""
-        self.followed = self.caret
-        """Where the caret was when the text last scrolled to it."""
+        self.follows = False
+        """The caret has been placed since the text last scrolled to it."""
 
     def control_height(self) -> int:
         return self.spec.rows * theme.LINE + 2 * _PADDING
@@ -39,6 +39,10 @@ class TextArea(Editor):
             return len(self.value)
         return self._index_in(line, touch.point.x - touch.bounds.x - _PADDING)
 
+    def place(self, index: int, extends: bool = False) -> None:
+        super().place(index, extends)
+        self.follows = True
+
     def key(self, key: str, modifiers: frozenset[str]) -> None:
         steps = {"up": -1, "down": 1, "pageup": -self.spec.rows, "pagedown": self.spec.rows}
         if key == "enter":
@@ -60,11 +64,11 @@ class TextArea(Editor):
         room, rows = inset(rect, _PADDING), self.spec.rows
         self.room = room.width - _PADDING
         lines, caret_line = self._lines(), self._line_of(self.caret)
-        if pen.focus is self and self.followed != self.caret:
-            self.offset, self.followed = clamp(self.offset, caret_line - rows + 1, caret_line), self.caret
+        if self.follows:
+            self.offset, self.follows = clamp(self.offset, caret_line - rows + 1, caret_line), False
         self.offset = clamp(self.offset, 0, len(lines) - rows)
         with pen.inside(inset(rect, 2)):
             for row, (start, end) in enumerate(lines[self.offset : self.offset + rows]):
                 place = Rect(room.x, room.y + row * theme.LINE, room.width, theme.LINE)
                 self.draw_line(pen, place, self.value[start:end], start, caret=self.offset + row == caret_line)
-            pen.scrollbar(inset(rect, 2, 4), self.offset, rows, len(lines))
+            pen.scrollbar(self, inset(rect, 2, 4), rows, len(lines))

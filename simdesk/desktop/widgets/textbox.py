@@ -14,6 +14,9 @@ class TextBox(Editor):
     def shown(self) -> str:
         return self.value
 
+    def enter(self) -> None:
+        self.select_all()
+
     def type(self, text: str) -> None:
         super().type(text.replace("\n", " "))
 
