@@ -1,0 +1,72 @@
+import io
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import simdesk
+from simdesk.core.scenario_file import load_scenario
+
+GALLERY = (Path(__file__).parent / "gallery.yaml").read_text()
+DEVICES = {
+    "plain": "",
+    "scale 1.5": "scale: 1.5",
+    "scale 2": "scale: 2\nscreen: [700, 500]",
+    "two monitors": "monitors: [{at: [-400, -100], size: [400, 600]}]",
+    "phone": "kind: phone\nscreen: [390, 700]\nscale: 1.5",
+    "browser": "kind: browser\nscreen: [800, 600]",
+}
+
+
+def _loaded(text, load):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "sample.yaml"
+        path.write_text(text)
+        return load(path)
+
+
+def opened(text):
+    return _loaded(text, simdesk.open_desktop)
+
+
+def gallery(extra=""):
+    return opened(f"{GALLERY}\n{extra}")
+
+
+@cache
+def gallery_plan(device):
+    return _loaded(f"{GALLERY}\n{DEVICES[device]}", load_scenario)
+
+
+def picture(png):
+    return Image.open(io.BytesIO(png))
+
+
+def click(desk, role, name, within=None, **options):
+    return desk.click(*desk.find(role, name, within).center, **options)
+
+
+def value(desk, role, name, within=None):
+    return desk.inspect(role, name, within).value
+
+
+def names(desk, role, within=None):
+    return [node.name for node in desk.tree().nodes if node.role == role and within in (None, *node.within)]
+
+
+def active(desk):
+    return next((node.name for node in desk.tree().nodes if node.role == "window" and node.selected), None)
+
+
+def focused(desk):
+    return next((node.name for node in desk.tree().nodes if node.focused), None)
+
+
+def refusal(action, *arguments, **options):
+    """The code with which the action is refused."""
+    with pytest.raises(simdesk.DriverError) as caught:
+        action(*arguments, **options)
+    assert caught.value.receipt.effect == "not_applied"
+    return caught.value.code
