@@ -3,7 +3,7 @@ import os
 import platform
 import sys
 
-NAMES = ["desktop"]
+NAMES = ["desktop", "provider", "cassettes"]
 
 machine = f"{os.cpu_count()} cores, {platform.machine()}, load {os.getloadavg()[0]:.1f}"
 print(f"{machine}, Python {platform.python_version()}")
