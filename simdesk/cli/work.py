@@ -127,7 +127,7 @@ def _runs(cases: Sequence[Case], options: Options, source: Path | None) -> Itera
         if trace.ending.kind in ("crashed", "hung") and trace.ending.output:
             write_atomically(log_path, [trace.ending.output.encode()])
             result.notices.append(f"the harness's last output is in {log_path}")
-        if never_started := not trace.events and trace.ending.kind == "hung" and case is not cases[-1]:
+        if never_started := not trace.events and trace.ending.kind != "skipped" and case is not cases[-1]:
             result.notices.append("the other scenarios were not run, since the harness never called simdesk")
         yield result
         if trace.ending.kind == "interrupted":

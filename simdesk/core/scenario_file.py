@@ -13,7 +13,9 @@ from simdesk.core.yaml_file import Place, YamlFile
 
 def bundled() -> dict[str, Path]:
     folder = Path(str(files("simdesk_scenarios")))
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    # The plainest comes first, so that a harness's first failure is the easiest to read.
+    paths = sorted(folder.glob("*.yaml"), key=lambda path: (path.stem != "expense-form", path.stem))
+    return {path.stem: path for path in paths}
 
 
 def load_scenario(name_or_path: str | Path) -> Scenario:

@@ -75,10 +75,16 @@ class Plain:
 
     def post(self, body):
         headers = {"anthropic-beta": "computer-use-2025-01-24"}
-        response = self.world.answer(HttpRequest("POST", "/v1/messages", headers, json.dumps(body).encode()))
-        if response.status != 200:
-            raise RuntimeError(response.body.decode())
-        return json.loads(response.body)
+        for _ in range(3):
+            response = self.world.answer(HttpRequest("POST", "/v1/messages", headers, json.dumps(body).encode()))
+            if response.status in (400, 413):
+                break
+            if response.status == 200 and not response.breakage:
+                reply = json.loads(response.body)
+                reply["content"] = [block for block in reply["content"] if block.get("text") != ""]
+                if reply["content"] and reply["stop_reason"] != "max_tokens":
+                    return reply
+        raise RuntimeError(response.body.decode())
 
     def result(self, call):
         action = interpret(call["name"], call["input"], "action", ACTIONS)
