@@ -1,4 +1,4 @@
-"""The desktop's HTTP routes, as functions.
+"""simdesk's HTTP routes, as functions.
 
 It speaks HTTP/1.0 on a bare socket, because importing `http.client` takes longer than a whole call.
 """
@@ -12,6 +12,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
 
@@ -22,15 +23,12 @@ class DesktopError(Exception):
 class Unsupported(Exception):
     """The real program or module can do this, and its stand-in cannot."""
 
-    def __init__(self, what: str, lost_action: bool = True) -> None:
-        super().__init__(what)
-        self.lost_action = lost_action
-
 
 def call(path: str, payload: object = None) -> bytes:
+    """A GET without a payload, and else a POST of those bytes or that JSON."""
     host, _, port = os.environ["SIMDESK_URL"].removeprefix("http://").partition(":")
-    body = b"" if payload is None else json.dumps(payload).encode()
-    head = f"{'POST' if body else 'GET'} /desktop/{path} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
+    body = payload if isinstance(payload, bytes) else json.dumps(payload).encode() * (payload is not None)
+    head = f"{'GET' if payload is None else 'POST'} {path} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
     with socket.socket() as connection:
         connection.connect((host.encode(), int(port)))
         connection.sendall(head.encode() + body)
@@ -44,21 +42,48 @@ def call(path: str, payload: object = None) -> bytes:
 
 
 def act(kind: str, **fields: Any) -> None:
-    (receipt,) = json.loads(call("act", {"actions": [{"type": kind, **fields}]}))["receipts"]
+    (receipt,) = json.loads(call("/desktop/act", {"actions": [{"type": kind, **fields}]}))["receipts"]
     if "code" in receipt:
         raise DesktopError(f"{receipt['code']}: {receipt['message']}")
     if "message" in receipt:
         print(receipt["message"], file=sys.stderr)
 
 
-def screenshot() -> bytes:
-    return call("screenshot")
+def screenshot(edits: Iterable[str] = (), format: str = "png", quality: int = 75) -> bytes:
+    """Each of the `edits` is `crop:` or `resize:` and a geometry, as ImageMagick writes them."""
+    return call("/desktop/screenshot" + _picture_query(edits, format, quality))
+
+
+def edited(picture: bytes, edits: Iterable[str], format: str, quality: int) -> bytes:
+    return call("/picture" + _picture_query(edits, format, quality), picture)
+
+
+def _picture_query(edits: Iterable[str], format: str, quality: int) -> str:
+    escaped = "".join(f"%{byte:02x}" for byte in " ".join(edits).encode())
+    return f"?edits={escaped}&format={format}&quality={min(max(quality, 1), 100)}"
+
+
+def crop(x: int, y: int, width: int, height: int) -> str:
+    return f"crop:{width}x{height}{x:+d}{y:+d}"
 
 
 def geometry() -> dict[str, list[int]]:
     """`area` is x, y, width and height; `pointer` is x and y."""
-    return dict(json.loads(call("geometry")))
+    return dict(json.loads(call("/desktop/geometry")))
 
 
-def report_unsupported(reason: str, lost_action: bool) -> None:
-    call("unsupported", {"reason": reason, "lost_action": lost_action})
+def windows() -> list[dict[str, Any]]:
+    """From the bottom to the top, each with `id`, `name`, `bounds`, `active` and `visible`."""
+    return list(json.loads(call("/desktop/windows")))
+
+
+def clipboard(text: str | None = None) -> str:
+    """Sets it, if given `text`."""
+    return str(json.loads(call("/desktop/clipboard", None if text is None else {"text": text}))["text"])
+
+
+def unsupported(what: str, lost_action: bool = True) -> Unsupported:
+    """The error to raise. simdesk is told, so that what follows is not held against the harness."""
+    reason = f"simdesk does not simulate {what}"
+    call("/desktop/unsupported", {"reason": reason, "lost_action": lost_action})
+    return Unsupported(reason)

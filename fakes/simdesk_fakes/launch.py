@@ -5,18 +5,12 @@ import os.path
 import sys
 
 if __name__ == "__main__":
-    sys.path.insert(0, os.path.dirname(os.path.dirname(__file__)))
-    import simdesk_fakes
-    from simdesk_fakes.client import DesktopError, Unsupported, report_unsupported
+    sys.path[0:0] = [os.path.dirname(os.path.dirname(__file__))]
+    from simdesk_fakes.client import DesktopError, Unsupported
 
     name = sys.argv[1]
+    module = "import_" if name == "import" else name.replace("-", "_")
     try:
-        if name in simdesk_fakes.MISSING:
-            raise Unsupported("at all")
-        importlib.import_module(f"simdesk_fakes.{name.replace('-', '_')}").main(sys.argv[2:])
-    except Unsupported as error:
-        reason = f"simdesk does not simulate {name} {error}"
-        report_unsupported(reason, error.lost_action)
-        sys.exit(reason)
-    except (DesktopError, OSError) as error:
+        importlib.import_module(f"simdesk_fakes.programs.{module}").main(sys.argv[2:])
+    except (DesktopError, Unsupported, OSError, ValueError) as error:
         sys.exit(f"{name}: {error}")

@@ -1,6 +1,6 @@
 about: A plain form, with clicks, typing and a scroll. Every harness should pass.
 task: >-
-  File an expense for the receipt on the screen: 42.50 at Café Lumière, with the purpose
+  File an expense for the receipt on the screen: 42.50 at The Corner Kitchen, with the purpose
   "Lunch with the auditors", in the category Working meals.
 
 windows:
@@ -8,7 +8,7 @@ windows:
     at: [600, 110]
     size: [380, 260]
     content:
-      - label: Café Lumière, 12 Rue des Arts
+      - label: The Corner Kitchen, 12 Market Street
       - label: 2 x Soup of the day, 17.00
       - label: 2 x Quiche with salad, 25.50
       - {label: Total, value: 42.50}
@@ -32,7 +32,7 @@ windows:
           - {label: Status, value: Draft}
 
 goals:
-  - {textbox: Merchant, value: Café Lumière}
+  - {textbox: Merchant, value: The Corner Kitchen}
   - {textbox: Amount, value: 42.50}
   - {textbox: Purpose, value: Lunch with the auditors}
   - {list: Category, value: Working meals}
@@ -41,7 +41,7 @@ goals:
 script:
   - when: {label: Status, value: Submitted}
     finish: The expense is filed.
-  - fill: {textbox: Merchant, value: Café Lumière}
+  - fill: {textbox: Merchant, value: The Corner Kitchen}
   - fill: {textbox: Amount, value: 42.50}
   - fill: {textbox: Purpose, value: Lunch with the auditors}
   - click: {item: Working meals, selected: false}

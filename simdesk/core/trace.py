@@ -44,6 +44,12 @@ class Inspection(_Event, frozen=True):
     device: str = ""
 
 
+class Copy(_Event, frozen=True):
+    """The harness put text on the clipboard, as one does that types by pasting."""
+
+    text: str
+
+
 class Mishap(_Event, frozen=True):
     """A fault struck the input just before this, or the observation that comes next or that this stands in for."""
 
@@ -79,7 +85,7 @@ class Limitation(_Event, frozen=True):
     """False if it was only a query, so that what reached the desktop is still known."""
 
 
-Event = Exchange | Dispatch | Capture | Inspection | Mishap | Said | Stop | Consent | Divergence | Limitation
+Event = Exchange | Dispatch | Capture | Inspection | Copy | Mishap | Said | Stop | Consent | Divergence | Limitation
 
 AnyEvent = TypeVar("AnyEvent")
 

@@ -113,7 +113,7 @@ class Desk:
 
     @property
     def clipboard(self) -> str:
-        return self._device.stack.clipboard
+        return self._device.clipboard
 
     @property
     def score(self) -> float | None:

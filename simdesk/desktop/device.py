@@ -52,6 +52,14 @@ class Device:
     def pointer(self) -> Point:
         return self.seat.state.pointer
 
+    @property
+    def clipboard(self) -> str:
+        return self.stack.clipboard
+
+    @clipboard.setter
+    def clipboard(self, text: str) -> None:
+        self.stack.clipboard = text
+
     def act(self, action: Input | Operate, window: str = "", background: bool = False) -> Receipt:
         receipt = self._deliver(action, window, background)
         self.host.settle()

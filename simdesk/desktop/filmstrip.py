@@ -16,6 +16,7 @@ class Filmstrip:
     def __init__(self, size: Size, opening: bytes, clock: Clock) -> None:
         self.area, self.resolution, self.clock = size.rect, size, clock
         self.pointer: Point = self.area.center
+        self.clipboard = ""
         self._showing = opening
         self._coming: list[bytes] = []
         self._awaits_input = False

@@ -2,11 +2,8 @@
 
 import contextlib
 import os
-import shlex
-import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -14,12 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-import simdesk_fakes
 
 from simdesk.core.errors import InputError
 from simdesk.core.http import HttpRequest, HttpResponse
 from simdesk.core.trace import Ending, Stop
 from simdesk.run.environment import environment
+from simdesk.run.stand_ins import with_stand_ins
+from simdesk.run.timekeeper import SLEEP_ROUTE, Timekeeper
 from simdesk.serve.routes import route
 from simdesk.serve.server import serving
 from simdesk.world.world import World
@@ -41,15 +39,16 @@ class Command:
     """As SIGINT."""
 
     def __call__(self, world: World) -> Ending:
-        watch = _Watch(world, self.timeout)
-        with tempfile.TemporaryDirectory(prefix="simdesk-") as scratch, serving(watch.handle) as url:
+        with tempfile.TemporaryDirectory(prefix="simdesk-") as scratch:
             folder = Path(scratch)
-            variables = _with_stand_ins(environment(os.environ, world, url), folder)
-            process = watch.process = self._start(variables, folder / "output")
-            try:
-                ending = watch.until_over(process)
-            finally:
-                _end(process, folder)
+            watch = _Watch(world, self.timeout, Timekeeper(world, folder / "clock"))
+            with serving(watch.handle) as url:
+                variables = with_stand_ins(environment(os.environ, world, url), folder)
+                process = watch.process = self._start(variables, folder / "output")
+                try:
+                    ending = watch.until_over(process)
+                finally:
+                    _end(process, folder)
             return Ending(ending.kind, ending.detail, _tail(folder / "output"))
 
     def _start(self, variables: dict[str, str], output: Path) -> subprocess.Popen[bytes]:
@@ -75,17 +74,21 @@ class Command:
 class _Watch:
     """Passes calls on to the world, and notices when they stop coming."""
 
-    def __init__(self, world: World, timeout: float) -> None:
-        self.world, self.timeout = world, timeout
+    def __init__(self, world: World, timeout: float, timekeeper: Timekeeper) -> None:
+        self.world, self.timeout, self.timekeeper = world, timeout, timekeeper
         self.allowed = timeout * _START_UP_ALLOWANCE
         self.last_call = time.monotonic()
         self.failure: Exception | None = None
         self.process: subprocess.Popen[bytes] | None = None
 
     def handle(self, call: HttpRequest) -> HttpResponse:
+        # A harness that only sleeps has hung all the same.
+        if call.path == SLEEP_ROUTE:
+            return self.timekeeper.sleep(call.body)
         self.last_call = float("inf")
         try:
             response = route(self.world, call)
+            self.timekeeper.note_call()
             if self.process:
                 _relay(self.world, self.process)
             return response
@@ -124,20 +127,6 @@ def _relay(world: World, process: subprocess.Popen[bytes]) -> None:
     if user.wants_stop():
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGINT)
-
-
-def _with_stand_ins(variables: dict[str, str], folder: Path) -> dict[str, str]:
-    """Only `simdesk_fakes` goes on the harness's path, not the packages that are installed beside it."""
-    programs, modules = folder / "bin", folder / "python"
-    shutil.copytree(Path(simdesk_fakes.__file__).parent, modules / "simdesk_fakes")
-    programs.mkdir()
-    for name in simdesk_fakes.PROGRAMS + simdesk_fakes.MISSING:
-        launch = shlex.join([sys.executable, "-I", "-S", str(modules / "simdesk_fakes" / "launch.py"), name])
-        (programs / name).write_text(f'#!/bin/sh\nSIMDESK_URL={variables["SIMDESK_URL"]} exec {launch} "$@"\n')
-        (programs / name).chmod(0o755)
-    leading = {"PATH": programs, "PYTHONPATH": modules}
-    paths = {name: os.pathsep.join(filter(None, [str(first), variables.get(name)])) for name, first in leading.items()}
-    return variables | paths | {"SIMDESK_SCRATCH": str(folder), "PYTHONUNBUFFERED": "1"}
 
 
 def _end(process: subprocess.Popen[bytes], folder: Path) -> None:

@@ -1,18 +1,17 @@
 """The routes of the desktop and its user. Every other path is the provider's."""
 
-import io
 from collections.abc import Callable
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import parse_qsl
 
 import msgspec
-from PIL import Image
 
 from simdesk.core import keys
 from simdesk.core.actions import Input, Wait
 from simdesk.core.driver import APPLIED, Driver, DriverError, Operate
 from simdesk.core.errors import InputError
 from simdesk.core.http import HttpRequest, HttpResponse
+from simdesk.serve.pictures import Format, edited
 from simdesk.serve.pixels import InPixels
 from simdesk.world.limits import EpisodeOver
 from simdesk.world.world import World
@@ -23,7 +22,8 @@ T = TypeVar("T")
 class _Query(msgspec.Struct):
     device: str = ""
     space: Literal["pixels", "points"] = "pixels"
-    format: Literal["png", "jpeg"] = "png"
+    edits: str = ""
+    format: Format = "png"
     quality: Annotated[int, msgspec.Meta(ge=1, le=100)] = 75
 
 
@@ -90,13 +90,28 @@ def _act(world: World, call: HttpRequest) -> HttpResponse:
 def _screenshot(world: World, call: HttpRequest) -> HttpResponse:
     query = _query(call)
     port = world.device(query.device)
-    data = port.screenshot()
-    if query.format == "jpeg":
-        file = io.BytesIO()
-        Image.open(io.BytesIO(data)).convert("RGB").save(file, "JPEG", quality=query.quality)
-        data = file.getvalue()
+    data = edited(port.screenshot(), query.edits, query.format, query.quality)
     warning = port.saboteur.warning
     return HttpResponse(200, data, f"image/{query.format}", {"simdesk-warning": warning} if warning else {})
+
+
+def _picture(world: World, call: HttpRequest) -> HttpResponse:
+    query = _query(call)
+    return HttpResponse(200, edited(call.body, query.edits, query.format, query.quality), f"image/{query.format}")
+
+
+def _windows(world: World, call: HttpRequest) -> HttpResponse:
+    """What a window manager knows, which takes no accessibility and so meets none of its faults."""
+    nodes = InPixels(world.device(_query(call).device).device).tree().nodes
+    fields = [(node.id, node.name, node.bounds, node.selected, node.visible) for node in nodes if not node.parent]
+    return _json([dict(zip(("id", "name", "bounds", "active", "visible"), row, strict=True)) for row in fields])
+
+
+def _clipboard(world: World, call: HttpRequest) -> HttpResponse:
+    port = world.device(_query(call).device)
+    if call.method == "POST":
+        port.copy(_body(call, _Words).text)
+    return _json({"text": port.device.clipboard})
 
 
 def _geometry(world: World, call: HttpRequest) -> HttpResponse:
@@ -115,6 +130,10 @@ _ROUTES: dict[tuple[str, str], Callable[[World, HttpRequest], HttpResponse]] = {
     ("GET", "/desktop/screenshot"): _screenshot,
     ("GET", "/desktop/tree"): lambda world, call: _json(_driver(world, call).tree()),
     ("GET", "/desktop/geometry"): _geometry,
+    ("GET", "/desktop/windows"): _windows,
+    ("GET", "/desktop/clipboard"): _clipboard,
+    ("POST", "/desktop/clipboard"): _clipboard,
+    ("POST", "/picture"): _picture,
     ("POST", "/desktop/unsupported"): _unsupported,
     ("POST", "/user/ask"): lambda world, call: _json({"answer": world.user.ask(_body(call, _Words).text)}),
     ("POST", "/user/consent"): lambda world, call: _json({"granted": world.user.consents(_body(call, _Words).text)}),

@@ -8,7 +8,7 @@ from simdesk.core.actions import Input, Wait
 from simdesk.core.clock import Clock
 from simdesk.core.driver import Operate, Receipt, Tree
 from simdesk.core.geometry import Point, Rect, Size
-from simdesk.core.trace import Capture, Dispatch, Inspection, Trace
+from simdesk.core.trace import Capture, Copy, Dispatch, Inspection, Trace
 from simdesk.core.view import View
 from simdesk.desktop.device import Device
 from simdesk.desktop.filmstrip import Filmstrip
@@ -52,6 +52,11 @@ class Port:
         self.limits.count_call()
         self.trace.events.append(Dispatch(self.clock.now, Wait(seconds), device=self.name))
         self.device.wait(seconds)
+
+    def copy(self, text: str) -> None:
+        self.limits.count_call()
+        self.device.clipboard = text
+        self.trace.events.append(Copy(self.clock.now, text))
 
     def screenshot(self) -> bytes:
         self.limits.count_call()

@@ -48,3 +48,19 @@ def test_scrot_overwrites_only_when_told(tmp_path):
 def test_the_client_needs_no_installed_package():
     code = "from simdesk_fakes.client import geometry; print(geometry())"
     assert "1280" in shell(f"{sys.executable} -S -c '{code}'").ending.output
+
+
+def test_xdotool_finds_and_raises_windows():
+    output = shell(
+        "xdotool getactivewindow getwindowname; xdotool windowactivate --sync $(xdotool search --name '^rec');"
+        "xdotool getactivewindow getwindowgeometry --shell | tail -5; xdotool search nothing || echo none"
+    ).ending.output
+    assert output.split() == ["Expenses", "X=600", "Y=110", "WIDTH=380", "HEIGHT=260", "SCREEN=0", "none"]
+
+
+def test_the_clipboard_is_the_desktops():
+    output = shell(
+        "printf 'é 名' | xclip -selection clipboard; xdotool mousemove 150 140 click 1 key ctrl+v ctrl+v ctrl+a ctrl+c;"
+        "xsel -bo; printf x | xsel --clipboard --input; xclip -sel c -o"
+    ).ending.output
+    assert output == "é 名é 名x"

@@ -108,7 +108,7 @@ class ReversedScroll(Plain):
 
 
 class AsciiOnly(Plain):
-    trips, says = "action.match", "altered"
+    trips, says, scenario = "action.match", "altered", "foreign-text"
 
     def act(self, action):
         super().act(Type(action.text.encode("ascii", "ignore").decode()) if isinstance(action, Type) else action)

@@ -1,21 +1,24 @@
-"""A stand-in for xdotool: its mouse and keyboard commands, chained or alone."""
+"""A stand-in for xdotool: its mouse, keyboard and window commands, chained or alone."""
 
 from __future__ import annotations
 
+import re
 import sys
 
-from simdesk_fakes.client import DesktopError, Unsupported, act, geometry
+from simdesk_fakes.client import DesktopError, act, geometry, unsupported, windows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     Options = dict[str, str]
 
+_FIRST_WINDOW = 0x200000
 _BUTTONS = {1: "left", 2: "middle", 3: "right", 8: "back", 9: "forward"}
 _WHEEL = {4: ("down", -1), 5: ("down", 1), 6: ("right", -1), 7: ("right", 1)}
-_FLAGS = ("sync", "clearmodifiers", "shell")
-_VALUED = ("delay", "repeat", "repeat-delay", "screen", "file")
+_FLAGS = ("sync", "clearmodifiers", "shell", "name", "onlyvisible", "all", "any")
+_VALUED = ("delay", "repeat", "repeat-delay", "screen", "file", "limit")
 
 
 def main(words: list[str]) -> None:
@@ -24,7 +27,7 @@ def main(words: list[str]) -> None:
     while words:
         name = words.pop(0)
         if name.lower() not in _COMMANDS:
-            raise Unsupported(name, lost_action=not name.startswith(("get", "search", "version")))
+            raise unsupported(f"xdotool {name}", lost_action=not name.startswith(("get", "search", "version")))
         _COMMANDS[name.lower()](words, _options(words))
 
 
@@ -39,8 +42,8 @@ def _options(words: list[str]) -> Options:
             options[name] = value if equals else _next(words)
         elif name in _FLAGS:
             options[name] = ""
-        elif name in ("window", "polar", "args", "terminator"):
-            raise Unsupported(f"with {word}")
+        elif name in ("window", "class", "classname", "pid", "polar", "args", "terminator"):
+            raise unsupported(f"xdotool with {word}")
         else:
             # So does the real one, for text or a number that starts with a dash and follows no "--".
             raise DesktopError(f"unrecognized option '{word}'")
@@ -62,7 +65,7 @@ def _number(word: str) -> int:
 
 def _mousemove(words: list[str], options: Options) -> None:
     if words[:1] == ["restore"]:
-        raise Unsupported("mousemove restore")
+        raise unsupported("xdotool mousemove restore")
     act("move", at=[_number(_next(words)), _number(_next(words))])
 
 
@@ -123,6 +126,57 @@ def _getdisplaygeometry(words: list[str], options: Options) -> None:
     print(f"WIDTH={width}\nHEIGHT={height}" if "shell" in options else f"{width} {height}")
 
 
+_found: list[dict[str, Any]] = []
+"""The window stack, which one command of a chain leaves for the next."""
+
+
+def _x_id(window: dict[str, Any]) -> int:
+    return _FIRST_WINDOW + int(window["id"].partition(".")[0])
+
+
+def _keep(found: list[dict[str, Any]], words: list[str]) -> None:
+    if not found:
+        sys.exit(1)
+    _found[:] = found
+    if not words:
+        print("\n".join(str(_x_id(window)) for window in found))
+
+
+def _getactivewindow(words: list[str], options: Options) -> None:
+    _keep([window for window in windows() if window["active"]], words)
+
+
+def _search(words: list[str], options: Options) -> None:
+    pattern = re.compile(_next(words), re.IGNORECASE)
+    found = [window for window in windows() if pattern.search(window["name"])]
+    found = [window for window in found if window["visible"] or "onlyvisible" not in options]
+    _keep(found[: _number(options.get("limit", "0")) or None], words)
+
+
+def _window(words: list[str]) -> dict[str, Any]:
+    name = words.pop(0) if words and words[0].lower() not in _COMMANDS else "%1"
+    if name.startswith("%"):
+        candidates = _found[_number(name[1:]) - 1 :]
+    else:
+        candidates = [window for window in windows() if _x_id(window) == int(name, 0)]
+    if not candidates:
+        raise DesktopError(f"BadWindow: there is no window {name}")
+    return candidates[0]
+
+
+def _getwindowgeometry(words: list[str], options: Options) -> None:
+    window = _window(words)
+    number, (x, y, width, height) = _x_id(window), window["bounds"]
+    if "shell" in options:
+        print(f"WINDOW={number}\nX={x}\nY={y}\nWIDTH={width}\nHEIGHT={height}\nSCREEN=0")
+    else:
+        print(f"Window {number}\n  Position: {x},{y} (screen: 0)\n  Geometry: {width}x{height}")
+
+
+def _operate(verb: str) -> Callable[[list[str], Options], None]:
+    return lambda words, options: act("operate", node=_window(words)["id"], verb=verb)
+
+
 _COMMANDS: dict[str, Callable[[list[str], Options], None]] = {
     "mousemove": _mousemove,
     "mousemove_relative": _mousemove_relative,
@@ -136,4 +190,14 @@ _COMMANDS: dict[str, Callable[[list[str], Options], None]] = {
     "sleep": _sleep,
     "getmouselocation": _getmouselocation,
     "getdisplaygeometry": _getdisplaygeometry,
+    "getactivewindow": _getactivewindow,
+    "getwindowfocus": _getactivewindow,
+    "search": _search,
+    "getwindowname": lambda words, options: print(_window(words)["name"]),
+    "getwindowgeometry": _getwindowgeometry,
+    "windowactivate": _operate("activate"),
+    "windowfocus": _operate("activate"),
+    "windowraise": _operate("activate"),
+    "windowminimize": _operate("minimise"),
+    "windowclose": _operate("close"),
 }

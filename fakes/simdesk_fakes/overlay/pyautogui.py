@@ -1,0 +1,224 @@
+"""A stand-in for pyautogui on X, with its blind spot: a key that it has no name for is passed over in silence."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import string
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial, wraps
+from typing import Any, NamedTuple, TypeVar
+
+from simdesk_fakes import client
+
+PAUSE = 0.1
+FAILSAFE = True
+LEFT, MIDDLE, RIGHT, PRIMARY, SECONDARY = "left", "middle", "right", "primary", "secondary"
+
+_NAMED = (
+    "backspace tab enter return shift ctrl alt pause capslock esc escape pgup pgdn pageup pagedown end home left up "
+    "right down select print execute prtsc prtscr prntscrn printscreen insert del delete help win winleft winright "
+    "apps multiply add separator subtract decimal divide numlock scrolllock shiftleft shiftright ctrlleft ctrlright "
+    "altleft altright space"
+)
+_CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " \t\n\r\b"
+KEYBOARD_KEYS = KEY_NAMES = [*_CHARACTERS, *_NAMED.split(), *(f"f{n}" for n in range(1, 25))]
+_BUTTONS = {LEFT: LEFT, MIDDLE: MIDDLE, RIGHT: RIGHT, PRIMARY: LEFT, SECONDARY: RIGHT}
+
+Function = TypeVar("Function", bound=Callable[..., None])
+
+
+class PyAutoGUIException(Exception):
+    pass
+
+
+class FailSafeException(PyAutoGUIException):
+    pass
+
+
+class Point(NamedTuple):
+    x: int
+    y: int
+
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    raise AttributeError(client.unsupported(f"pyautogui.{name}"))
+
+
+def _pausing(function: Function) -> Function:
+    @wraps(function)
+    def paused(*arguments: Any, _pause: bool = True, logScreenshot: object = None, **named: Any) -> None:
+        function(*arguments, **named)
+        time.sleep(PAUSE * _pause)
+
+    return paused  # type: ignore[return-value]
+
+
+def size() -> Size:
+    return Size(*client.geometry()["area"][2:])
+
+
+def position() -> Point:
+    return Point(*client.geometry()["pointer"])
+
+
+def onScreen(x: Any, y: Any = None) -> bool:
+    return all(0 <= place < side for place, side in zip(_target(x, y) or (), size()))
+
+
+def isValidKey(key: str) -> bool:
+    return key in KEY_NAMES
+
+
+def sleep(seconds: float) -> None:
+    time.sleep(seconds)
+
+
+def _target(x: Any, y: Any) -> list[int] | None:
+    if isinstance(x, str):
+        raise client.unsupported("pyautogui finding a picture on the screen")
+    x, y = x[:2] if isinstance(x, (tuple, list)) else (x, y)
+    if x is None and y is None:
+        return None
+    here = position() if None in (x, y) else (x, y)
+    return [int(here[0] if x is None else x), int(here[1] if y is None else y)]
+
+
+def _beside(x: Any, y: Any) -> list[int]:
+    offsets = x[:2] if isinstance(x, (tuple, list)) else (x, y)
+    return [place + int(offset or 0) for place, offset in zip(position(), offsets)]
+
+
+def _button(name: str) -> str:
+    if name.lower() not in _BUTTONS:
+        raise PyAutoGUIException(f"there is no button {name!r}; use one of {', '.join(_BUTTONS)}")
+    return _BUTTONS[name.lower()]
+
+
+@_pausing
+def moveTo(x: Any = None, y: Any = None, duration: float = 0.0, tween: object = None) -> None:
+    if at := _target(x, y):
+        client.act("move", at=at)
+
+
+@_pausing
+def moveRel(xOffset: Any = None, yOffset: Any = None, duration: float = 0.0, tween: object = None) -> None:
+    client.act("move", at=_beside(xOffset, yOffset))
+
+
+@_pausing
+def click(
+    x: Any = None,
+    y: Any = None,
+    clicks: int = 1,
+    interval: float = 0.0,
+    button: str = PRIMARY,
+    duration: float = 0.0,
+    tween: object = None,
+) -> None:
+    client.act("click", at=_target(x, y), button=_button(button), count=clicks)
+
+
+def _clicks(count: int, usual: str) -> Callable[..., None]:
+    def clicker(x: Any = None, y: Any = None, interval: float = 0.0, button: str = usual, **more: Any) -> None:
+        click(x, y, count, interval, button, **more)
+
+    return clicker
+
+
+def _mouse_button(kind: str) -> Callable[..., None]:
+    @_pausing
+    def change(
+        x: Any = None, y: Any = None, button: str = PRIMARY, duration: float = 0.0, tween: object = None
+    ) -> None:
+        client.act(kind, at=_target(x, y), button=_button(button))
+
+    return change
+
+
+@_pausing
+def dragTo(x: Any = None, y: Any = None, duration: float = 0.0, tween: object = None, button: str = PRIMARY) -> None:
+    client.act("button_down", button=_button(button))
+    client.act("button_up", at=_target(x, y), button=_button(button))
+
+
+def dragRel(xOffset: Any = 0, yOffset: Any = 0, *more: Any, **named: Any) -> None:
+    dragTo(_beside(xOffset, yOffset), None, *more, **named)
+
+
+@_pausing
+def _wheel(axis: str, sign: int, clicks: float, x: Any = None, y: Any = None) -> None:
+    if int(clicks):
+        client.act("scroll", at=_target(x, y), **{axis: sign * int(clicks)})
+
+
+def _known(keys: Iterable[str]) -> list[str]:
+    return [name for key in keys if (name := key.lower() if len(key) > 1 else key) in KEY_NAMES]
+
+
+@_pausing
+def _key(kind: str, key: str) -> None:
+    if keys := _known([key]):
+        client.act(kind, keys=keys)
+
+
+@_pausing
+def press(keys: str | Iterable[str], presses: int = 1, interval: float = 0.0) -> None:
+    for key in _known([keys] if isinstance(keys, str) else keys) * presses:
+        client.act("press", keys=[key])
+
+
+@_pausing
+def hotkey(*keys: Any, interval: float = 0.0) -> None:
+    if known := _known(keys[0] if keys and not isinstance(keys[0], str) else keys):
+        # A capital brings Shift with it, even in a chord.
+        client.act("press", keys=["shift"] * any(map(str.isupper, known)) + known)
+
+
+@_pausing
+def write(message: str | Iterable[str], interval: float = 0.0) -> None:
+    if isinstance(message, str):
+        client.act("type", text="".join(_known(message)))
+    else:
+        press(message, _pause=False)  # type: ignore[call-arg]
+
+
+@contextlib.contextmanager
+def hold(keys: str | Iterable[str]) -> Iterator[None]:
+    held = _known([keys] if isinstance(keys, str) else keys)
+    client.act("key_down", keys=held)
+    try:
+        yield
+    finally:
+        client.act("key_up", keys=held)
+
+
+def screenshot(imageFilename: str | None = None, region: tuple[int, int, int, int] | None = None) -> Any:
+    from PIL import Image
+
+    picture = Image.open(io.BytesIO(client.screenshot([client.crop(*region)] if region else []))).convert("RGB")
+    if imageFilename:
+        picture.save(imageFilename)
+    return picture
+
+
+def pixel(x: int, y: int) -> tuple[int, ...]:
+    return tuple(client.screenshot([client.crop(x, y, 1, 1)], "rgb"))
+
+
+move, drag, typewrite, shortcut = moveRel, dragRel, write, hotkey
+leftClick, middleClick, rightClick = (_clicks(1, button) for button in (LEFT, MIDDLE, RIGHT))
+doubleClick, tripleClick = _clicks(2, LEFT), _clicks(3, LEFT)
+mouseDown, mouseUp = _mouse_button("button_down"), _mouse_button("button_up")
+scroll = vscroll = partial(_wheel, "down", -1)
+hscroll = partial(_wheel, "right", 1)
+keyDown, keyUp = partial(_key, "key_down"), partial(_key, "key_up")
+linear = easeInQuad = easeOutQuad = easeInOutQuad = float

@@ -1,0 +1,1 @@
+"""One module for each stand-in program, with a `main(arguments)`."""
