@@ -26,15 +26,19 @@ class Unsupported(Exception):
 
 def call(path: str, payload: object = None) -> bytes:
     """A GET without a payload, and else a POST of those bytes or that JSON."""
-    host, _, port = os.environ["SIMDESK_URL"].removeprefix("http://").partition(":")
+    scheme, _, rest = os.environ["SIMDESK_URL"].partition("://")
+    place, slash, prefix = (rest, "", "") if scheme == "unix" else rest.partition("/")
+    host, _, port = place.partition(":")
     body = payload if isinstance(payload, bytes) else json.dumps(payload).encode() * (payload is not None)
-    head = f"{'GET' if payload is None else 'POST'} {path} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
-    with socket.socket() as connection:
-        connection.connect((host.encode(), int(port)))
+    head = (
+        f"{'GET' if payload is None else 'POST'} {slash}{prefix}{path} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
+    )
+    with socket.socket(socket.AF_UNIX if scheme == "unix" else socket.AF_INET) as connection:
+        connection.connect(place if scheme == "unix" else (host.encode(), int(port)))
         connection.sendall(head.encode() + body)
         response = b"".join(iter(lambda: connection.recv(1 << 20), b""))
     status, _, content = response.partition(b"\r\n\r\n")
-    if not status.startswith(b"HTTP/1.1 200"):
+    if not status.startswith(b"HTTP/1.1 20"):
         raise DesktopError(content.decode(errors="replace") or "the desktop closed the connection")
     if warning := status.partition(b"simdesk-warning: ")[2].partition(b"\r")[0]:
         print(warning.decode(), file=sys.stderr)

@@ -9,31 +9,35 @@ from pathlib import Path
 import click
 
 from simdesk.core.case import Case
+from simdesk.core.errors import SetupError
 from simdesk.core.http import HttpRequest, HttpResponse
 from simdesk.core.trace import Ending
 from simdesk.core.trace_file import save_trace
-from simdesk.serve.routes import route
+from simdesk.serve.episodes import Episodes
+from simdesk.serve.routes import json_response
 from simdesk.serve.server import serving
-from simdesk.world.world import World
 
 
 def serve(case: Case, port: int, saved: Path | None, json_only: bool) -> None:
-    world = World(case, limited=False)
+    episodes = Episodes(case)
 
     def handle(call: HttpRequest) -> HttpResponse:
         try:
-            return route(world, call)
+            return episodes(call)
+        except SetupError as error:
+            click.echo(f"simdesk: {error}", err=True)
+            return json_response({"error": str(error)}, 500)
         finally:
             if not saved:
-                world.trace.events.clear()
+                episodes.first.trace.events.clear()
 
-    with contextlib.suppress(KeyboardInterrupt), serving(handle, port) as url:
+    with contextlib.suppress(KeyboardInterrupt), episodes, serving(handle, port) as url:
         task = case.scenario.task
         click.echo(json.dumps({"url": url, "task": task}) if json_only else _greeting(url, task))
         sys.stdout.flush()
         signal.pause()
     if saved:
-        save_trace(world.finish(Ending("finished")), saved)
+        save_trace(episodes.first.finish(Ending("finished")), saved)
         click.echo(f"To judge what happened: simdesk check {saved}", err=True)
 
 

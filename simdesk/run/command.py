@@ -16,10 +16,10 @@ from simdesk.core.errors import InputError
 from simdesk.core.http import HttpRequest, HttpResponse
 from simdesk.core.trace import Ending, Stop
 from simdesk.run.environment import environment
-from simdesk.run.stand_ins import with_stand_ins
-from simdesk.run.timekeeper import SLEEP_ROUTE, Timekeeper
-from simdesk.serve.routes import route
 from simdesk.serve.server import serving
+from simdesk.serve.site import Site
+from simdesk.serve.stand_ins import with_stand_ins
+from simdesk.serve.timekeeper import SLEEP_ROUTE, Timekeeper
 from simdesk.world.world import World
 
 _POLL_SECONDS = 0.02
@@ -42,7 +42,7 @@ class Command:
         with tempfile.TemporaryDirectory(prefix="simdesk-") as scratch:
             folder = Path(scratch)
             watch = _Watch(world, self.timeout, Timekeeper(world, folder / "clock"))
-            with serving(watch.handle) as url:
+            with contextlib.closing(watch.site), serving(watch.handle) as url:
                 variables = with_stand_ins(environment(os.environ, world, url), folder)
                 process = watch.process = self._start(variables, folder / "output")
                 try:
@@ -76,6 +76,7 @@ class _Watch:
 
     def __init__(self, world: World, timeout: float, timekeeper: Timekeeper) -> None:
         self.world, self.timeout, self.timekeeper = world, timeout, timekeeper
+        self.site = Site(world)
         self.allowed = timeout * _START_UP_ALLOWANCE
         self.last_call = time.monotonic()
         self.failure: Exception | None = None
@@ -87,7 +88,7 @@ class _Watch:
             return self.timekeeper.sleep(call.body)
         self.last_call = float("inf")
         try:
-            response = route(self.world, call)
+            response = self.site(call)
             self.timekeeper.note_call()
             if self.process:
                 _relay(self.world, self.process)

@@ -1,4 +1,4 @@
-"""The routes of the desktop and its user. Every other path is the provider's."""
+"""The routes of the desktop and its user."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal, TypeVar
@@ -42,20 +42,24 @@ class _Words(msgspec.Struct):
     text: str
 
 
-def route(world: World, call: HttpRequest) -> HttpResponse:
+def desktop_route(world: World, call: HttpRequest) -> HttpResponse | None:
+    handler = _ROUTES.get((call.method, call.path))
+    return guarded(lambda: handler(world, call)) if handler else None
+
+
+def guarded(respond: Callable[[], HttpResponse]) -> HttpResponse:
+    """The response, or the status for what went wrong."""
     try:
-        if handler := _ROUTES.get((call.method, call.path)):
-            return handler(world, call)
-        return world.answer(call)
+        return respond()
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, InputError) as error:
-        return _json({"error": str(error)}, 400)
+        return json_response({"error": str(error)}, 400)
     except DriverError as error:
-        return _json({"error": str(error), "code": error.code}, 503)
+        return json_response({"error": str(error), "code": error.code}, 503)
     except EpisodeOver:
-        return _json({"error": {"message": "simdesk has ended this run"}}, 410)
+        return json_response({"error": {"message": "simdesk has ended this run"}}, 410)
 
 
-def _json(value: object, status: int = 200) -> HttpResponse:
+def json_response(value: object, status: int = 200) -> HttpResponse:
     return HttpResponse(status, msgspec.json.encode(value))
 
 
@@ -84,7 +88,7 @@ def _act(world: World, call: HttpRequest) -> HttpResponse:
         receipts.append(driver.act(msgspec.structs.replace(action, **spelled), batch.window, batch.background))
         if receipts[-1].code:
             break
-    return _json({"receipts": receipts})
+    return json_response({"receipts": receipts})
 
 
 def _screenshot(world: World, call: HttpRequest) -> HttpResponse:
@@ -104,37 +108,39 @@ def _windows(world: World, call: HttpRequest) -> HttpResponse:
     """What a window manager knows, which takes no accessibility and so meets none of its faults."""
     nodes = InPixels(world.device(_query(call).device).device).tree().nodes
     fields = [(node.id, node.name, node.bounds, node.selected, node.visible) for node in nodes if not node.parent]
-    return _json([dict(zip(("id", "name", "bounds", "active", "visible"), row, strict=True)) for row in fields])
+    return json_response([dict(zip(("id", "name", "bounds", "active", "visible"), row, strict=True)) for row in fields])
 
 
 def _clipboard(world: World, call: HttpRequest) -> HttpResponse:
     port = world.device(_query(call).device)
     if call.method == "POST":
         port.copy(_body(call, _Words).text)
-    return _json({"text": port.device.clipboard})
+    return json_response({"text": port.device.clipboard})
 
 
 def _geometry(world: World, call: HttpRequest) -> HttpResponse:
     driver = _driver(world, call)
-    return _json({"area": driver.area, "pointer": driver.pointer})
+    return json_response({"area": driver.area, "pointer": driver.pointer})
 
 
 def _unsupported(world: World, call: HttpRequest) -> HttpResponse:
     complaint = _body(call, _Complaint)
     world.cannot(complaint.reason, complaint.lost_action)
-    return _json({})
+    return json_response({})
 
 
 _ROUTES: dict[tuple[str, str], Callable[[World, HttpRequest], HttpResponse]] = {
     ("POST", "/desktop/act"): _act,
     ("GET", "/desktop/screenshot"): _screenshot,
-    ("GET", "/desktop/tree"): lambda world, call: _json(_driver(world, call).tree()),
+    ("GET", "/desktop/tree"): lambda world, call: json_response(_driver(world, call).tree()),
     ("GET", "/desktop/geometry"): _geometry,
     ("GET", "/desktop/windows"): _windows,
     ("GET", "/desktop/clipboard"): _clipboard,
     ("POST", "/desktop/clipboard"): _clipboard,
     ("POST", "/picture"): _picture,
     ("POST", "/desktop/unsupported"): _unsupported,
-    ("POST", "/user/ask"): lambda world, call: _json({"answer": world.user.ask(_body(call, _Words).text)}),
-    ("POST", "/user/consent"): lambda world, call: _json({"granted": world.user.consents(_body(call, _Words).text)}),
+    ("POST", "/user/ask"): lambda world, call: json_response({"answer": world.user.ask(_body(call, _Words).text)}),
+    ("POST", "/user/consent"): lambda world, call: json_response(
+        {"granted": world.user.consents(_body(call, _Words).text)}
+    ),
 }

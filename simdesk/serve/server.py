@@ -1,10 +1,11 @@
-"""A small HTTP server on a loopback port, with a thread for each connection."""
+"""A small HTTP server on a loopback port or a Unix socket, with a thread for each connection."""
 
 import contextlib
 import socket
 import threading
 from collections.abc import Callable, Iterator
 from http.client import responses
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import h11
@@ -27,7 +28,20 @@ def serving(handler: Handler, port: int = 0) -> Iterator[str]:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:
         raise SetupError(f"cannot listen on port {port}: {error.strerror}") from None
-    address, lock, closing = listener.getsockname(), threading.Lock(), threading.Event()
+    with _listening(listener, handler):
+        yield f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
+
+
+@contextlib.contextmanager
+def serving_socket(handler: Handler, path: Path) -> Iterator[str]:
+    """The same on a Unix socket."""
+    with _listening(socket.create_server(str(path), family=socket.AF_UNIX), handler):
+        yield f"unix://{path}"
+
+
+@contextlib.contextmanager
+def _listening(listener: socket.socket, handler: Handler) -> Iterator[None]:
+    lock, closing = threading.Lock(), threading.Event()
     clients: set[socket.socket] = set()
 
     def one_at_a_time(call: HttpRequest) -> HttpResponse:
@@ -38,7 +52,8 @@ def serving(handler: Handler, port: int = 0) -> Iterator[str]:
 
     def converse(client: socket.socket) -> None:
         with client, contextlib.suppress(OSError, h11.ProtocolError):
-            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if client.family == socket.AF_INET:
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             _converse(client, one_at_a_time)
         clients.discard(client)
 
@@ -51,12 +66,13 @@ def serving(handler: Handler, port: int = 0) -> Iterator[str]:
     acceptor = threading.Thread(target=accept, daemon=True)
     acceptor.start()
     try:
-        yield f"http://{_LOOPBACK}:{address[1]}"
+        yield
     finally:
         with lock:
             closing.set()
         # A last connection is the portable way to wake a thread that is blocked in accept().
-        socket.create_connection(address).close()
+        with socket.socket(listener.family) as last:
+            last.connect(listener.getsockname())
         acceptor.join()
         listener.close()
         for client in list(clients):

@@ -5,7 +5,7 @@ import pytest
 from simdesk.core.geometry import Rect
 from simdesk.core.http import HttpRequest
 from simdesk.core.trace import Dispatch
-from simdesk.serve.routes import route
+from simdesk.serve.site import Site
 from tests.world.office import node, opened
 
 PHONE = {"name": "phone", "kind": "phone", "screen": [360, 640]}
@@ -13,7 +13,7 @@ PHONE |= {"windows": [{"title": "Clock", "content": [{"checkbox": "Alarm"}]}]}
 
 
 def send(world, target, body=None):
-    response = route(world, HttpRequest("POST" if body else "GET", target, {}, json.dumps(body).encode()))
+    response = Site(world)(HttpRequest("POST" if body else "GET", target, {}, json.dumps(body).encode()))
     return response.status, json.loads(response.body)
 
 

@@ -5,15 +5,15 @@ import pytest
 
 from simdesk.core.case import Case
 from simdesk.core.scenario_file import load_scenario
-from simdesk.serve.routes import route
 from simdesk.serve.server import serving
+from simdesk.serve.site import Site
 from simdesk.world.world import World
 
 
 @pytest.fixture
 def send():
     world = World(Case(scenario=load_scenario("expense-form")))
-    with serving(lambda call: route(world, call)) as url:
+    with serving(Site(world)) as url:
         connection = http.client.HTTPConnection(url.removeprefix("http://"))
 
         def send(path, body=None, **headers):

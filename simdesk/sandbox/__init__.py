@@ -1,0 +1,1 @@
+"""Runs programs from outside, confined by bubblewrap."""

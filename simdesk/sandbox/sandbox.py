@@ -1,0 +1,93 @@
+"""A persistent worker under bubblewrap: no network, none of the host's files but its programs, and caps."""
+
+import contextlib
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from simdesk.core.errors import SetupError
+from simdesk.core.files import MEGABYTE
+from simdesk.sandbox import worker
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
+_DISK_BYTES = 64 * MEGABYTE
+_GRACE_SECONDS = 10
+_HOW_TO_INSTALL = "install it with `sudo apt-get install bubblewrap`"
+
+
+class Caps(msgspec.Struct, frozen=True):
+    seconds: float = 20
+    """Real time."""
+    memory_bytes: int = 1000 * MEGABYTE
+    processes: int = 64
+    output_bytes: int = MEGABYTE
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    status: int
+    stdout: str
+    stderr: str
+    limit: str
+    """The cap for which it was ended, if any."""
+    files: dict[str, str]
+
+
+class Sandbox:
+    def __init__(self, shared: Sequence[Path] = (), variables: Mapping[str, str] | None = None) -> None:
+        """The `shared` folders can be read inside, under their own paths."""
+        self._shared, self._variables = shared, variables or {}
+        self._worker: subprocess.Popen[bytes] | None = None
+
+    def run(self, words: Sequence[str], files: Mapping[str, str], caps: Caps) -> Outcome:
+        """Run a command in a home folder that holds `files`. Nothing that it starts outlives it."""
+        process = self._worker = self._worker or self._start()
+        assert process.stdin and process.stdout
+        job = {"words": words, "files": dict(files), **msgspec.structs.asdict(caps)}
+        # A program can stop or kill the worker, so the worker is not trusted to answer either.
+        deadline = threading.Timer(caps.seconds + _GRACE_SECONDS, process.kill)
+        deadline.start()
+        try:
+            process.stdin.write(msgspec.json.encode(job) + b"\n")
+            process.stdin.flush()
+            return msgspec.json.decode(process.stdout.readline(2 * _DISK_BYTES), type=Outcome)
+        except (OSError, ValueError):
+            self.close()
+            return Outcome(-9, "", "", "sandbox", dict(files))
+        finally:
+            deadline.cancel()
+
+    def close(self) -> None:
+        if process := self._worker:
+            self._worker = None
+            with contextlib.suppress(OSError), process:
+                process.kill()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        if not (program := shutil.which("bwrap")):
+            raise SetupError(f"programs from a model run only under bubblewrap; {_HOW_TO_INSTALL}")
+        words = [program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--clearenv"]
+        words += ["--proc", "/proc", "--dev", "/dev"]
+        for folder in ("/tmp", "/dev/shm", str(worker.HOME)):
+            words += ["--size", str(_DISK_BYTES), "--tmpfs", folder]
+        for path in map(str, (*_SYSTEM, sys.base_prefix, sys.prefix, worker.__file__, *self._shared)):
+            words += ["--ro-bind-try", path, path]
+        words += ["--remount-ro", "/dev", "--remount-ro", "/"]
+        for name, value in {
+            "HOME": str(worker.HOME),
+            "LANG": "C.UTF-8",
+            "PATH": "/usr/bin:/bin",
+            **self._variables,
+        }.items():
+            words += ["--setenv", name, value]
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(
+            [*words, sys.executable, "-I", "-S", worker.__file__], stdin=pipe, stdout=pipe, stderr=pipe
+        )
+        if process.stdout and process.stdout.readline() != b"ready\n":
+            raise SetupError(f"bubblewrap cannot start a sandbox here: {process.communicate()[1].decode().strip()}")
+        return process

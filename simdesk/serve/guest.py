@@ -1,0 +1,54 @@
+"""Programs that run as if on the scenario's machine: in the sandbox, over its files, with the stand-ins."""
+
+import contextlib
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from simdesk.core.http import HttpRequest, HttpResponse
+from simdesk.sandbox.sandbox import Caps, Outcome, Sandbox
+from simdesk.serve.routes import desktop_route
+from simdesk.serve.server import serving_socket
+from simdesk.serve.stand_ins import with_stand_ins
+from simdesk.serve.timekeeper import SLEEP_ROUTE, Timekeeper
+from simdesk.world.world import World
+
+
+class Guest(contextlib.ExitStack):
+    """Nothing is started before the first program."""
+
+    def __init__(self, world: World) -> None:
+        super().__init__()
+        self.world = world
+        self._sandbox: Sandbox | None = None
+
+    def run(self, words: Sequence[str], seconds: float) -> Outcome:
+        self.world.limits.count_call()
+        sandbox, files = self._sandbox or self._start(), self.world.desktop.files
+        self._timekeeper.note_call()
+        outcome = sandbox.run(words, files, Caps(seconds=min(seconds, Caps().seconds)))
+        for name in files.keys() - outcome.files.keys():
+            del files[name]
+        for name, text in outcome.files.items():
+            if files.allows(name):
+                files[name] = text
+        self.world.desktop.settle()
+        return outcome
+
+    def _start(self) -> Sandbox:
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="simdesk-")))
+        self._timekeeper = Timekeeper(self.world, folder / "clock")
+        # The sandbox has no network, so its one way out is this socket, which leads only to the desktop.
+        url = self.enter_context(serving_socket(self._handle, folder / "socket"))
+        variables = with_stand_ins({"SIMDESK_URL": url, "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}, folder)
+        self._sandbox = Sandbox([folder], variables | {"PYTHONHASHSEED": "0"})
+        self.callback(self._sandbox.close)
+        return self._sandbox
+
+    def _handle(self, call: HttpRequest) -> HttpResponse:
+        if call.path == SLEEP_ROUTE:
+            return self._timekeeper.sleep(call.body)
+        response = desktop_route(self.world, call) or HttpResponse(404, b"{}")
+        self._timekeeper.note_call()
+        return response
