@@ -8,7 +8,9 @@ from simdesk.core.geometry import Size
 from simdesk.core.scenario import Scenario
 from simdesk.core.trace import Trace
 from simdesk.provider.annotator import Annotator
-from simdesk.provider.catalog import profile_of
+from simdesk.provider.catalog import Catalog
+from tests.provider.bodies import assistant, claude, result, use, user
+from tests.provider.sdk import Bench
 from tests.wire.test_dialects import NUMBER, function
 
 TOOLS = (function("click", x=NUMBER, y=NUMBER),)
@@ -80,12 +82,15 @@ def test_side_calls_alone_do_not_pass():
 
 
 def test_an_orphan_is_placed_in_its_own_message():
-    assert last(asking(TASK, turn(1)[1])).rejection.message.startswith("messages.1:")
+    answer = Bench().post("anthropic", claude(user(), user(result())))[1]
+    assert answer["error"]["message"].startswith("messages.1")
 
 
 def test_a_second_result_is_doubted():
-    verdict = request.valid(traced(asking(TASK, *turn(1, Result("c1", ())))))
-    assert (verdict.status, verdict.evidence["why"]) == ("warn", "messages.2: c1 has more than one result")
+    bench = Bench()
+    bench.post("anthropic", claude(user(), assistant(use()), user(result(), result())))
+    verdict = request.valid(Trace(Case(scenario=Scenario(task="")), bench.exchanges))
+    assert (verdict.status, verdict.evidence["why"]) == ("warn", "c1 has more than one result")
 
 
 @pytest.mark.parametrize(("at_end", "status"), [(True, "pass"), (False, "warn")])
@@ -115,4 +120,4 @@ def test_a_grid_is_the_models_space():
 )
 def test_limits_and_prices(model, width, price):
     exchange = last(asking(Message("user", (Image("wide", Size(1920, 1080)),)), model=model))
-    assert (exchange.space.width, profile_of(model).input_price) == (width, price)
+    assert (exchange.space.width, Catalog()[model].input_price) == (width, price)
