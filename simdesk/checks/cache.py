@@ -10,7 +10,7 @@ from simdesk.core.verdict import Status, Verdict
 
 _BREAKS_IN_A_ROW = 3
 _TOLERATED_SHARE = 0.1
-"""Of a run's cost, for rewrites of the last message."""
+"""Of a run's cost, for rewrites of the last message or for badly placed markers."""
 _LEAST_READ = 0.5
 """Of what ideal markers would read."""
 
@@ -79,12 +79,33 @@ def _use_of_markers(needy: Sequence[Exchange]) -> Verdict:
     # What a break costs is `prefix`'s to judge, and a side call is seldom worth a marker.
     judged = [exchange for exchange in needy if not exchange.breaks_prefix and not exchange.aside]
     read, missed = sum(exchange.usage.read for exchange in judged), sum(exchange.missed.read for exchange in judged)
-    if read >= _LEAST_READ * (read + missed):
+    wasteful = read < _LEAST_READ * (read + missed)
+    tolerated = _TOLERATED_SHARE * sum(exchange.usage.dollars for exchange in judged)
+    misses = [exchange for exchange in judged if exchange.missed.read]
+    too_far = [exchange for exchange in misses if exchange.beyond_look_back]
+    if _forgone(too_far) > tolerated:
+        misses, message = too_far, "the markers lie beyond the vendor's look-back from what was cached before"
+        hint = "keep a marker where the previous request had its last one"
+    elif _stay_put(judged) and misses and (wasteful or _forgone(misses) > tolerated):
+        message = "the markers stay put while the conversation grows, so what follows them is never cached"
+        hint = "move a marker to the newest message in each request"
+    elif wasteful:
+        message = "the markers leave most of the repeated prompt uncached"
+        hint = "mark the last block that the next request will repeat"
+    else:
         return Verdict("pass", "markers are set")
     evidence = {
         "read": f"{read:,} tokens, where ideal markers would read {read + missed:,}",
-        "cost": f"{cost(missed, sum(exchange.missed.dollars for exchange in judged))}, paid again",
-        "hint": "mark the last block that the next request will repeat",
+        "cost": f"{cost(sum(exchange.missed.read for exchange in misses), _forgone(misses))}, paid again",
+        "hint": hint,
     }
-    first = next(exchange for exchange in judged if exchange.missed.read)
-    return Verdict("warn", "the markers leave most of the repeated prompt uncached", first.number, evidence)
+    return Verdict("warn", message, misses[0].number, evidence)
+
+
+def _forgone(exchanges: Sequence[Exchange]) -> float:
+    return sum(exchange.missed.dollars for exchange in exchanges)
+
+
+def _stay_put(exchanges: Sequence[Exchange]) -> bool:
+    places = {tuple(marker.position for marker in exchange.request.markers) for exchange in exchanges}
+    return len(places) == 1 and len({len(exchange.request.messages) for exchange in exchanges}) > 1

@@ -96,7 +96,7 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     vendor: str = ""
     """Whose cache and usage fields apply, which on Chat Completions the model's name decides."""
     best_effort: bool = False
-    """That cache promises nothing, so its hits are an upper bound."""
+    """That cache promises nothing, so its hits are only an estimate."""
     edits: tuple[Edit, ...] = ()
     reported: Usage | None = None
     """What the real vendor said, in a log."""
@@ -105,6 +105,8 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     """The mark of what the desktop really showed at that moment. Empty if unknown."""
     needs_markers: bool = False
     """The vendor caches only at markers, and this prompt is long enough to be cached."""
+    beyond_look_back: bool = False
+    """The cache held more of this prompt than was read, too far behind the markers to be found."""
     missed: Usage = Usage()
     """What ideal markers would have `read` on top, and the `dollars` that this would have saved."""
 

@@ -2,34 +2,78 @@
 
 from msgspec.structs import replace
 
-from simdesk.core.conversation import Reply
+from simdesk.core.conversation import Reply, Request
 from simdesk.core.exchange import Exchange, Usage
-from simdesk.provider.cache import Cache
+from simdesk.provider.cache import scheme_for
+from simdesk.provider.cache.scheme import Scheme, chained
+from simdesk.provider.cache.shelf import Shelf
 from simdesk.provider.catalog import Profile
 from simdesk.provider.prefixes import Prefixes
 from simdesk.provider.tokens import block_tokens
+from simdesk.wire.apis.api import is_compaction
+
+_MILLION = 1e6
 
 
 class Billing:
     def __init__(self) -> None:
-        self._cache, self._ideal_cache = Cache(), Cache()
+        self._caches: dict[type[Scheme], Scheme] = {}
+        self._ideal = Shelf()
+        """What a cache would hold with a marker on every block."""
+        self._unanswered: dict[int, tuple[Scheme, int, float]] = {}
+        """Under the latest request's number: the cache that keeps its output, after which key, and for how long."""
 
     def prompt(self, exchange: Exchange, prompt: Prefixes) -> Exchange:
-        profile, usage = prompt.profile, self._cache.use(prompt, exchange.time)
+        scheme = scheme_for(prompt)
+        cache = self._caches.setdefault(scheme, scheme())
+        keys, seconds = cache.keys(prompt), cache.seconds(prompt)
+        usage, beyond_look_back = cache.use(prompt, keys, exchange.time)
+        needs_markers = cache.needs_markers(prompt)
+        self._unanswered = {exchange.number: (cache, keys[-1], seconds)} if cache.keeps_output else {}
         return replace(
             exchange,
             usage=usage,
-            vendor=profile.vendor,
-            needs_markers=profile.cache == "marked" and prompt.total >= profile.cache_minimum,
-            missed=self._missed(prompt, usage, exchange.time) if profile.cache == "marked" else Usage(),
+            vendor=prompt.profile.vendor,
+            best_effort=cache.best_effort,
+            needs_markers=needs_markers and prompt.total >= prompt.profile.cache_minimum,
+            beyond_look_back=beyond_look_back,
+            missed=self._missed(prompt, keys, usage, exchange.time) if needs_markers else Usage(),
         )
 
     def reply(self, exchange: Exchange, reply: Reply, profile: Profile) -> Exchange:
-        usage, output = exchange.usage, sum(block_tokens(block, profile) for block in reply.blocks)
-        weighted = usage.uncached + usage.read * profile.read_factor + usage.written * profile.write_factor
-        dollars = (weighted * profile.input_price + output * profile.output_price) / 1e6
-        return replace(exchange, usage=replace(usage, output=output, dollars=dollars))
+        if unanswered := self._unanswered.pop(exchange.number, None):
+            cache, key, seconds = unanswered
+            cache.shelf.keep(
+                chained(key, [("assistant", block) for block in reply.blocks])[-1:], seconds, exchange.time
+            )
+        # A compaction is a call of its own, which is paid for but stays out of the reply's counts.
+        compactions = [Usage(edit.tokens, output=edit.count) for edit in exchange.edits if edit.kind == "compaction"]
+        output = [block for block in reply.blocks if not (compactions and is_compaction(block))]
+        usage = replace(exchange.usage, output=sum(block_tokens(block, profile) for block in output))
+        dollars = sum(_dollars(each, exchange.request, profile) for each in (usage, *compactions))
+        return replace(exchange, usage=replace(usage, dollars=dollars))
 
-    def _missed(self, prompt: Prefixes, usage: Usage, now: float) -> Usage:
-        tokens = max(0, self._ideal_cache.use_ideally(prompt, now) - usage.read)
-        return Usage(read=tokens, dollars=tokens * prompt.profile.input_price * (1 - prompt.profile.read_factor) / 1e6)
+    def _missed(self, prompt: Prefixes, keys: list[int], usage: Usage, now: float) -> Usage:
+        profile, ideal = prompt.profile, prompt.tokens[self._ideal.longest(keys, range(len(keys)), now)]
+        self._ideal.keep(keys, profile.cache_seconds, now)
+        tokens = max(0, ideal - usage.read) if ideal >= profile.cache_minimum else 0
+        return Usage(read=tokens, dollars=tokens * profile.input_price * (1 - profile.read_factor) / _MILLION)
+
+
+def miss_dollars(tokens: int, prompt: Prefixes) -> float:
+    """What writing tokens to the cache again costs over reading them."""
+    read, write = _factors(prompt.request, prompt.profile)
+    return tokens * prompt.profile.input_price * (write - read) / _MILLION
+
+
+def _factors(request: Request, profile: Profile) -> tuple[float, float]:
+    if profile.unmarked_read_factor and not request.markers:
+        return profile.unmarked_read_factor, 1.0
+    return profile.read_factor, profile.write_factor
+
+
+def _dollars(usage: Usage, request: Request, profile: Profile) -> float:
+    read, write = _factors(request, profile)
+    writes = (usage.written - usage.written_long) * write + usage.written_long * (profile.long_write_factor or write)
+    weighted = usage.uncached + usage.read * read + writes
+    return (weighted * profile.input_price + usage.output * profile.output_price) / _MILLION

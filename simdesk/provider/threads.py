@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from simdesk.core.conversation import Call, Text, shared_length
 from simdesk.core.exchange import Rewrite
+from simdesk.provider.billing import miss_dollars
 from simdesk.provider.prefixes import Prefixes
 
 
@@ -62,7 +63,5 @@ def _rewrite(old: Prefixes, new: Prefixes, previous: int) -> Rewrite | None:
         return None
     sent = set(old.blocks[position:])
     tokens = sum(new.tokens[n + 1] - new.tokens[n] for n in range(position, len(new.blocks)) if new.blocks[n] in sent)
-    profile = new.profile
-    dollars = tokens * profile.input_price * (profile.write_factor - profile.read_factor) / 1e6
     last_message = len(old.blocks) - sum(len(message.blocks) for message in old.request.messages[-1:])
-    return Rewrite(previous, position, position >= last_message, tokens, dollars)
+    return Rewrite(previous, position, position >= last_message, tokens, miss_dollars(tokens, new))

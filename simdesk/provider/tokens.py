@@ -1,19 +1,37 @@
 """Estimates of token counts. Images follow the vendors' formulas; text is counted without a tokenizer."""
 
 import re
+from bisect import bisect_left
 from functools import lru_cache
 
 from simdesk.core.conversation import Block, Call, Image, Opaque, Result, Text, Thinking, Tool
 from simdesk.core.geometry import Size
 from simdesk.provider.catalog import Profile
 
-_TOKEN = re.compile(r"[A-Za-z]{1,10}|\d{1,3}|[!-/:-@\[-`{-~]{1,3}|\S")
-_CALL_OVERHEAD = 25
-_HOSTED_TOOL = 1200
+_TOKEN = re.compile(
+    r"[A-Z]?[a-z]{1,14}|[A-Z]{1,4}"
+    r"|\d{1,3}| (?=\d)"  # A word takes in the space before it, and a number does not.
+    r"|[!-/:-@\[-`{-~]{1,3}\n*"
+    r"|\n+|[ \t]{2,64}"
+    r"|\S"
+)
+_OTHER_HOSTED_TOOL = 300
+_UNSEEN_IMAGE = Size(1280, 800)
+"""What a link is taken to show."""
 
 
 def text_tokens(text: str) -> int:
     return len(_TOKEN.findall(text))
+
+
+def presented(size: Size, profile: Profile) -> Size:
+    """The size of an image in the model's coordinates."""
+    return _shrunken(size, profile) if profile.aims_in_shrunken else size
+
+
+def image_tokens(size: Size, profile: Profile) -> int:
+    patches = _patches(_shrunken(size if min(size) else _UNSEEN_IMAGE, profile), profile)
+    return round(profile.image_tokens + profile.patch_tokens * patches)
 
 
 def _patches(size: Size, profile: Profile) -> int:
@@ -21,25 +39,34 @@ def _patches(size: Size, profile: Profile) -> int:
 
 
 @lru_cache(maxsize=256)
-def presented(size: Size, profile: Profile) -> Size:
-    """The size to which the vendor shrinks an image before the model sees it."""
-    longest = max(size)
-    for side in range(min(longest, profile.image_max_side), 0, -1):
-        candidate = Size(*(max(1, round(length * side / longest)) for length in size))
-        if _patches(candidate, profile) <= profile.image_max_patches:
-            return candidate
-    return size
+def _shrunken(size: Size, profile: Profile) -> Size:
+    """The largest size of the same shape that is within the model's limits."""
+
+    def scaled(side: int) -> Size:
+        return Size(*(max(1, round(length * side / max(size))) for length in size))
+
+    def too_large(side: int) -> bool:
+        candidate = scaled(side)
+        too_wide = min(candidate) > (profile.image_max_short_side or side)
+        return too_wide or _patches(candidate, profile) > profile.image_max_patches
+
+    sides = range(1, min(max(size), profile.image_max_side) + 1)
+    return scaled(bisect_left(sides, True, key=too_large)) if sides else size
 
 
 @lru_cache(maxsize=65536)
 def block_tokens(block: Block, profile: Profile) -> int:
     match block:
-        case Text(text) | Thinking(text) | Opaque(json=text) | Tool(kind="function", json=text):
-            return text_tokens(text)
+        case Text(text) | Thinking(text) | Opaque(json=text):
+            tokens = profile.text_factor * text_tokens(text)
         case Image(size=size):
-            return _patches(presented(size, profile), profile)
-        case Call(arguments=arguments):
-            return _CALL_OVERHEAD + text_tokens(arguments)
+            tokens = image_tokens(size, profile)
+        case Call(name=name, arguments=arguments):
+            tokens = profile.call_tokens + profile.text_factor * text_tokens(f"{name} {arguments}")
         case Result(content=content):
-            return _CALL_OVERHEAD + sum(block_tokens(inner, profile) for inner in content)
-    return _HOSTED_TOOL
+            tokens = profile.call_tokens + sum(block_tokens(inner, profile) for inner in content)
+        case Tool(kind="function", json=definition):
+            tokens = profile.schema_factor * text_tokens(definition)
+        case Tool(kind=kind):
+            tokens = profile.computer_tokens if kind.startswith("computer") else _OTHER_HOSTED_TOOL
+    return round(tokens)

@@ -16,6 +16,8 @@ VERSION = 1
 class CacheSummary(Struct):
     hit_rate: float
     breaks: list[int]
+    best_effort: bool
+    """The vendor promises no hits, so `hit_rate` is an estimate of what it may do."""
 
 
 class Result(Struct):
@@ -59,6 +61,7 @@ def summarise(trace: Trace, verdicts: list[Verdict], case: Path | None, saved: P
         cache=CacheSummary(
             round(read / prompt, 4) if prompt else 0.0,
             [exchange.number for exchange in trace.exchanges if exchange.breaks_prefix],
+            any(exchange.best_effort for exchange in answered),
         ),
         verdicts=verdicts,
         dollars=round(sum(exchange.usage.dollars for exchange in answered), 4),

@@ -35,7 +35,7 @@ def describe(result: Result, width: int, already_told: set[tuple[str, str]]) -> 
     figures = [
         plural(result.requests, "request"),
         plural(result.actions, "action"),
-        f"cache {result.cache.hit_rate:.0%}",
+        f"cache {result.cache.hit_rate:.0%}" + " (best-effort estimate)" * result.cache.best_effort,
     ]
     if result.score is not None:
         figures.append(f"score {result.score:.2f}")

@@ -30,6 +30,7 @@ NAME = "anthropic"
 PATH = re.compile(r"/messages(/(?P<count_only>count_tokens))?$")
 
 _LIFETIMES = {"5m": 300, "1h": 3600}
+_SERVICE = {"service_tier": "standard", "inference_geo": "global"}
 _STOP_REASONS: dict[Stop, str] = {
     "end": "end_turn",
     "call": "tool_use",
@@ -163,7 +164,8 @@ def read_reply(body: Field) -> Reply:
 
 def read_usage(body: Field) -> Usage:
     fields = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
-    return Usage(*(body["usage"][field].count() for field in fields))
+    usage = Usage(*(body["usage"][field].count() for field in fields))
+    return replace(usage, written_long=body["usage"]["cache_creation"]["ephemeral_1h_input_tokens"].count())
 
 
 def write_reply(reply: Reply, exchange: Exchange) -> Json:
@@ -176,7 +178,8 @@ def write_reply(reply: Reply, exchange: Exchange) -> Json:
         "content": [part for block in reply.blocks if (part := _write_block(block))],
         "stop_reason": _STOP_REASONS[reply.stop],
         "stop_sequence": None,
-        "usage": usage | {"service_tier": "standard"},
+        "stop_details": None,
+        "usage": usage | _SERVICE,
     }
     edits = {edit.kind: edit for edit in exchange.edits}
     if compacted := edits.get("compaction"):
@@ -234,7 +237,7 @@ def write_stream(body: Json, exchange: Exchange) -> Iterator[bytes]:
     reply = exchange.reply or exchange.lost
     arguments = {block.id: block.arguments for block in reply.blocks if isinstance(block, Call)} if reply else {}
     closing = {key: body[key] for key in ("context_management", "input_transformations") if key in body}
-    usage = {key: value for key, value in body["usage"].items() if key not in ("cache_creation", "service_tier")}
+    usage = {key: value for key, value in body["usage"].items() if key not in ("cache_creation", *_SERVICE)}
     opening = {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 1}}
     yield send("message_start", message=body | opening)
     yield send("ping")

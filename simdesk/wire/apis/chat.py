@@ -44,23 +44,21 @@ _FINISH_REASONS: dict[Stop, str] = {
     "refusal": "content_filter",
     "compaction": "stop",
 }
-_BREAKPOINT_SECONDS = 1800
+BREAKPOINT_SECONDS = 1800
 _ERROR_TYPES = {429: "requests", 500: "server_error", 503: "server_error"}
 
 
 def read_request(body: Field, gallery: Gallery) -> Request:
     tools = tuple(_tool(tool) for tool in body["tools"])
     body["stream_options"].expect(dict, {})
-    messages, markers = [], []
+    messages = []
+    markers = [marker for position, tool in enumerate(body["tools"]) for marker in _cache_control(tool, position)]
     position = len(tools)
     for fields in body["messages"]:
         messages.append(message := _message(fields, gallery))
+        markers += _markers(fields, message, position)
         position += len(message.blocks)
-        # Gateways to other vendors take Anthropic's markers. One anywhere in a message stands at its end.
-        holders = [fields, *(fields["content"] if isinstance(fields["content"].value, list) else ())]
-        markers += [Marker(position - 1, lifetime(mark)) for holder in holders if (mark := holder["cache_control"])]
-        first = position - len(message.blocks)
-        markers += [Marker(min(mark.position, position - 1), mark.seconds) for mark in breakpoints(holders[1:], first)]
+    markers += _cache_control(body, position - 1)
     return Request(
         NAME,
         body["model"].text(),
@@ -72,10 +70,24 @@ def read_request(body: Field, gallery: Gallery) -> Request:
     )
 
 
+def _markers(fields: Field, message: Message, start: int) -> list[Marker]:
+    parts = list(fields["content"]) if isinstance(fields["content"].value, list) else []
+    first, last = start + bool(fields["reasoning_content"].value), start + len(message.blocks) - 1
+    markers = [marker for position, part in enumerate(parts, first) for marker in _cache_control(part, position)]
+    markers += [*breakpoints(parts, first), *_cache_control(fields, last)]
+    # All the parts of a tool's message are one block.
+    return [Marker(min(marker.position, last), marker.seconds) for marker in markers]
+
+
+def _cache_control(holder: Field, position: int) -> list[Marker]:
+    """Anthropic's marker, which Qwen and the gateways to Claude take too."""
+    return [Marker(position, lifetime(holder["cache_control"]))] if holder["cache_control"] else []
+
+
 def breakpoints(parts: list[Field], start: int) -> list[Marker]:
     """OpenAI's explicit markers, on parts of which the first stands at `start`."""
     marked = (position for position, part in enumerate(parts, start) if part["prompt_cache_breakpoint"])
-    return [Marker(position, _BREAKPOINT_SECONDS) for position in marked]
+    return [Marker(position, BREAKPOINT_SECONDS) for position in marked]
 
 
 def _tool(tool: Field) -> Tool:
@@ -129,11 +141,10 @@ def read_reply(body: Field) -> Reply:
 
 
 def read_usage(body: Field) -> Usage:
-    usage = body["usage"]
-    read = usage["prompt_tokens_details"]["cached_tokens"].count()
-    written = (
-        usage["prompt_tokens_details"]["cache_write_tokens"].count() or usage["cache_creation_input_tokens"].count()
-    )
+    usage, details = body["usage"], body["usage"]["prompt_tokens_details"]
+    reads = details["cached_tokens"], usage["prompt_cache_hit_tokens"], usage["cache_read_input_tokens"]
+    writes = details["cache_write_tokens"], details["cache_creation_input_tokens"], usage["cache_creation_input_tokens"]
+    read, written = (max(field.count() for field in spellings) for spellings in (reads, writes))
     return Usage(
         max(0, usage["prompt_tokens"].count() - read - written), read, written, usage["completion_tokens"].count()
     )
@@ -161,17 +172,23 @@ def write_reply(reply: Reply, exchange: Exchange) -> Json:
             "prompt_tokens": usage.prompt,
             "completion_tokens": usage.output,
             "total_tokens": usage.prompt + usage.output,
+            "completion_tokens_details": {"reasoning_tokens": 0},
             **_cache_fields(usage, exchange.vendor),
         },
     }
 
 
 def _cache_fields(usage: Usage, vendor: str) -> Json:
-    written = "cache_creation_input_tokens" if vendor == "qwen" else "cache_write_tokens"
-    fields: Json = {"prompt_tokens_details": {"cached_tokens": usage.read, written: usage.written}}
-    if vendor == "deepseek":
-        fields |= {"prompt_cache_hit_tokens": usage.read, "prompt_cache_miss_tokens": usage.prompt - usage.read}
-    return fields
+    read, written = usage.read, usage.written
+    details: dict[str, Json] = {
+        "openai": {"cache_write_tokens": written},
+        "qwen": {"cache_creation_input_tokens": written},
+    }
+    beside: dict[str, Json] = {
+        "anthropic": {"cache_read_input_tokens": read, "cache_creation_input_tokens": written},
+        "deepseek": {"prompt_cache_hit_tokens": read, "prompt_cache_miss_tokens": usage.prompt - read},
+    }
+    return {"prompt_tokens_details": {"cached_tokens": read, **details.get(vendor, {})}, **beside.get(vendor, {})}
 
 
 def write_stream(body: Json, exchange: Exchange) -> Iterator[bytes]:

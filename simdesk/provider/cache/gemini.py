@@ -1,0 +1,7 @@
+"""Gemini's implicit cache. Real hits end at no boundary that a request shows, so this is the most it could read."""
+
+from simdesk.provider.cache.scheme import ByPrefix
+
+
+class Implicit(ByPrefix):
+    settings = ("cachedContent",)
