@@ -6,7 +6,7 @@ from itertools import zip_longest
 from simdesk.checks.gestures import gestures
 from simdesk.checks.steps import Step, limitation, steps
 from simdesk.checks.wording import describe_actions
-from simdesk.core.actions import ButtonDown, ButtonUp, Input, KeyDown, KeyUp, Move, Unknown, map_points, points
+from simdesk.core.actions import ButtonDown, ButtonUp, Clear, Input, KeyDown, KeyUp, Move, Unknown, map_points, points
 from simdesk.core.conversation import Call
 from simdesk.core.driver import Operate
 from simdesk.core.geometry import Point, project
@@ -57,7 +57,7 @@ def _is_clear(step: Step) -> bool:
             event.device or event.background or isinstance(event.action, Operate) for event in step.of(Dispatch)
         )
         and calls <= {asked.call_id for asked in exchange.asked}
-        and not any(isinstance(action, Unknown) for action in exchange.actions)
+        and not any(isinstance(action, Unknown | Clear) for action in exchange.actions)
         and all(screen.contains(point) for action in exchange.actions for point in points(action))
     )
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from simdesk.core.case import ToolNames
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.files import MEGABYTE, read_text
 from simdesk.core.geometry import Size
@@ -26,6 +27,8 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
     faults: tuple[str, ...] = ()
     apps: tuple[str, ...] = ()
     models: tuple[dict[str, Any], ...] = ()
+    dialect: str = ""
+    tools: ToolNames | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0)] = 30.0
 
     @classmethod

@@ -76,7 +76,8 @@ def run_cases(cases: Sequence[Case], options: Options, json_only: bool, source: 
 
 def _with_options(case: Case, options: Options) -> Case:
     faults = tuple(dict.fromkeys([*case.faults, *map(parse_fault, options.faults)]))
-    return replace(case, faults=faults, settings=replace(case.settings, models=options.models or case.settings.models))
+    given = {name: value for name in ("models", "dialect", "tools") if (value := getattr(options, name))}
+    return replace(case, faults=faults, settings=replace(case.settings, **given))
 
 
 def serve(name: str | None, port: int, options: Options, json_only: bool) -> None:

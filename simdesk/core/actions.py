@@ -78,6 +78,10 @@ class KeyUp(_Action, frozen=True, tag="key_up"):
     keys: tuple[str, ...]
 
 
+class Clear(_Action, frozen=True):
+    """Empty the focused field, by whatever means the harness likes."""
+
+
 class Wait(_Action, frozen=True):
     seconds: Seconds = 1.0
 
@@ -97,6 +101,8 @@ class Finish(_Action, frozen=True):
 
     answer: str = ""
     success: bool = True
+    asks: bool = False
+    """The task is not over: `answer` is a question for the user."""
 
 
 class Unknown(_Action, frozen=True):
@@ -108,7 +114,7 @@ class Unknown(_Action, frozen=True):
 Input = Move | Click | ButtonDown | ButtonUp | Drag | Scroll | Type | Press | KeyDown | KeyUp
 """The actions that change a desktop."""
 
-Action = Input | Wait | Screenshot | Locate | Finish | Unknown
+Action = Input | Clear | Wait | Screenshot | Locate | Finish | Unknown
 
 
 AnyAction = TypeVar("AnyAction", bound=Struct)

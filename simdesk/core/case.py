@@ -40,6 +40,15 @@ class Recording(Struct, frozen=True, omit_defaults=True):
     images: dict[str, bytes] = {}
 
 
+class ToolNames(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """From the names in a harness's own tools to the usual ones."""
+
+    actions: dict[str, str] = {}
+    """By the name of a tool, or of one of the actions in it."""
+    parameters: dict[str, str] = {}
+    """By `NAME`, or by `ACTION.NAME` for one action alone."""
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     model_seconds: Seconds = 2.0
     """The virtual time that a reply takes."""
@@ -48,6 +57,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     max_requests: int = 10_000
     models: tuple[dict[str, Any], ...] = ()
     """Limits and prices that are laid over the bundled ones."""
+    dialect: str = ""
+    """Empty for the one that each request implies."""
+    tools: ToolNames = ToolNames()
 
 
 class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

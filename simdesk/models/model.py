@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from simdesk.core.actions import Action, Finish
-from simdesk.core.conversation import Block, Reply, Request, Text
+from simdesk.core.conversation import Block, Call, Reply, Request, Text
 from simdesk.core.geometry import Size
+from simdesk.wire.dialects import functions
 from simdesk.wire.dialects.dialect import Dialect, Unspeakable
+from simdesk.wire.dialects.own_names import SETTING
 from simdesk.wire.tool_choice import tool_choice
 
 
@@ -35,12 +37,28 @@ class Model(Protocol):
 
 def speak(prompt: Prompt, actions: Sequence[Action]) -> tuple[Block, ...]:
     if not prompt.dialect:
-        offered = ", ".join(tool.name or tool.kind for tool in prompt.request.tools) or "none"
-        raise Baffled(f"request {prompt.number} offers no computer tool that simdesk recognises (its tools: {offered})")
+        cause = f"request {prompt.number} offers no computer tool that simdesk recognises"
+        raise Baffled(f"{cause} {_remedy(prompt)}, or give the right --dialect")
     try:
         return prompt.dialect.speak(actions, prompt.number)
     except Unspeakable as error:
-        raise Baffled(str(error)) from None
+        raise Baffled(f"{error} {_remedy(prompt)}" if prompt.dialect.name in functions.NAMES else str(error)) from None
+
+
+def _remedy(prompt: Prompt) -> str:
+    offered = ", ".join(tool.name or tool.kind for tool in prompt.request.tools) or "none"
+    return f"(its tools: {offered}); map their names to the usual ones under {SETTING}"
+
+
+def reply_of(*blocks: Block) -> Reply:
+    """To a vendor, calls that stand in the text are just text."""
+    return Reply(blocks, "call" if Call in map(type, blocks) else "end")
+
+
+def asked_so_far(prompt: Prompt) -> list[Action]:
+    said = [message.blocks for message in prompt.request.messages if message.role == "assistant"]
+    calls = [call for blocks in said for call in prompt.dialect.read(Reply(blocks))] if prompt.dialect else []
+    return [action for call in calls for action in call.actions]
 
 
 def can_speak(prompt: Prompt, action: Action) -> bool:
@@ -55,7 +73,7 @@ def conclude(prompt: Prompt, words: str, success: bool = True) -> Reply:
     finish, forced = Finish(words, success), tool_choice(prompt.request) == "forced"
     # A harness that answers the finishing call, and leaves the model free, is waiting for prose.
     if can_speak(prompt, finish) and (forced or not _has_finished(prompt)):
-        return Reply((*[Text(words)] * bool(words), *speak(prompt, [finish])), "call")
+        return reply_of(*[Text(words)] * bool(words), *speak(prompt, [finish]))
     if forced:
         raise Baffled(f"request {prompt.number} forces a tool call, and simdesk sees no tool that ends the task")
     return Reply((Text(words),))
@@ -64,7 +82,7 @@ def conclude(prompt: Prompt, words: str, success: bool = True) -> Reply:
 def _has_finished(prompt: Prompt) -> bool:
     said = [message for message in prompt.request.messages if message.role == "assistant"]
     asked = prompt.dialect.read(Reply(said[-1].blocks)) if said and prompt.dialect else ()
-    return any(isinstance(action, Finish) for call in asked for action in call.actions)
+    return any(isinstance(action, Finish) and not action.asks for call in asked for action in call.actions)
 
 
 def small_talk(prompt: Prompt) -> Reply:

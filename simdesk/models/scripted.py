@@ -1,16 +1,20 @@
 """A model that follows a scenario's script and knows nothing but the request that it was sent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from simdesk.core.actions import Action, Input, Screenshot, Wait, map_points
+from simdesk.core.actions import Action, Clear, Click, Finish, Input, Screenshot, Type, Wait, map_points
 from simdesk.core.conversation import Image, Reply, Text, images
+from simdesk.core.driver import Node
 from simdesk.core.geometry import project
 from simdesk.core.quoting import quotes
 from simdesk.core.scenario import Scenario
 from simdesk.core.view import View
-from simdesk.models.model import Baffled, Prompt, conclude, speak
+from simdesk.models.model import Baffled, Prompt, can_speak, conclude, reply_of, speak
 from simdesk.models.rules import GIVING_UP, decide
 from simdesk.models.summary import summarise
+
+_FIELDS = ("textbox", "password", "textarea")
 
 
 class ScriptedModel:
@@ -36,9 +40,21 @@ class ScriptedModel:
         if not view.nodes:
             return _look(prompt)
         words, action = decide(scenario.script, view.nodes, lambda words: quotes(request, words))
+        if any(rule.ask == words for rule in scenario.script) and can_speak(prompt, Finish(words, asks=True)):
+            action = Finish(words, asks=True)
         if not action:
             return conclude(prompt, words, success=words != GIVING_UP)
-        return _ask(prompt, words, map_points(action, lambda point: project(point, view.size.rect, space.rect)))
+        actions = _aimed(action, view.nodes) if isinstance(action, Type) and not can_speak(prompt, action) else [action]
+        aim = partial(project, source=view.size.rect, target=space.rect)
+        return _ask(prompt, words, *(map_points(action, aim) for action in actions))
+
+
+def _aimed(typing: Type, nodes: Sequence[Node]) -> list[Action]:
+    """For a tool that clicks before it types. The click moves the caret, so none of the field's text may stay."""
+    for node in nodes:
+        if node.focused and node.role in _FIELDS and (node.selected or not node.value):
+            return [Click(node.center), *[Clear()] * bool(node.value), typing]
+    return [typing]
 
 
 def _current_images(prompt: Prompt) -> list[Image]:
@@ -61,5 +77,5 @@ def _look(prompt: Prompt) -> Reply:
         return _ask(prompt, "I need to see the screen.", Wait())
 
 
-def _ask(prompt: Prompt, words: str, action: Action) -> Reply:
-    return Reply((Text(words), *speak(prompt, [action])), "call")
+def _ask(prompt: Prompt, words: str, *actions: Action) -> Reply:
+    return reply_of(Text(words), *speak(prompt, actions))

@@ -11,24 +11,20 @@ from simdesk.provider.catalog import Catalog, Profile
 from simdesk.provider.prefixes import Prefixes
 from simdesk.provider.threads import Threads
 from simdesk.provider.tokens import presented
-from simdesk.wire.dialects import dialect_of
-from simdesk.wire.dialects.dialect import Dialect
+from simdesk.wire.dialects import Dialects
 
 
 class Annotator:
-    def __init__(self, catalog: Catalog | None = None) -> None:
-        self.catalog = catalog or Catalog()
+    def __init__(self, catalog: Catalog | None = None, dialects: Dialects | None = None) -> None:
+        self.catalog, self.dialect = catalog or Catalog(), dialects or Dialects()
         self._billing, self._asides, self._threads = Billing(), Asides(), Threads()
-
-    def dialect(self, request: Request) -> Dialect | None:
-        return dialect_of(request)
 
     def admit(self, exchange: Exchange, account: str = "", edited: Request | None = None) -> Exchange:
         """Account for a request that the vendor accepted. `edited` is what the model got, if that differs."""
         request = exchange.request
         profile, dialect = self.catalog[request.model], self.dialect(request)
         sent = Prefixes(request, profile, account)
-        aside = self._asides.admit(request)
+        aside = self._asides.admit(request, dialect)
         conversation, rewrite = self._threads.join(sent, exchange.number, aside)
         newest = _newest_size(request, profile)
         exchange = replace(

@@ -3,7 +3,8 @@
 import re
 from itertools import pairwise
 
-from simdesk.core.conversation import Call, Message, Request, Text, images, texts
+from simdesk.core.conversation import Call, Message, Reply, Request, Text, images, texts
+from simdesk.wire.dialects.dialect import Dialect
 from simdesk.wire.tool_choice import tool_choice
 
 _MOST_AT_START = 5
@@ -33,11 +34,11 @@ class Asides:
         self._routine: set[str] = set()
         """What the harness has said in requests that drove the computer."""
 
-    def admit(self, request: Request) -> bool:
-        """Whether `request` is a side call."""
-        if not request.tools:
+    def admit(self, request: Request, dialect: Dialect | None) -> bool:
+        """Whether `request` is a side call. A dialect may have its calls in the text, and need no tools."""
+        if not request.tools and not dialect:
             return self._driven or self._starts_up(request)
-        if tool_choice(request) == "forbidden" or self._closes_with_summary(request):
+        if (request.tools and tool_choice(request) == "forbidden") or self._closes_with_summary(request, dialect):
             return True
         self._driven = True
         self._routine.update(texts(request.news()))
@@ -49,22 +50,20 @@ class Asides:
             return any(map(_wants_summary, texts([Message("system", request.system), *request.messages])))
         return self._at_start <= _MOST_AT_START
 
-    def _closes_with_summary(self, request: Request) -> bool:
+    def _closes_with_summary(self, request: Request, dialect: Dialect | None) -> bool:
         """With its tools still attached, only a new closing instruction makes a request a summariser's."""
         news = request.news()
         if tool_choice(request) == "forced" or len(news) in (0, len(request.messages)):
             return False
         match news[-1].blocks[-1:]:
             case [Text(text)] if text not in self._routine and _wants_summary(text):
-                return not _was_acted_on(text, request)
+                return not _was_acted_on(text, request, dialect)
         return False
 
 
-def _was_acted_on(text: str, request: Request) -> bool:
-    return any(
-        Text(text) in message.blocks and any(isinstance(block, Call) for block in answer.blocks)
-        for message, answer in pairwise(request.messages)
-    )
+def _was_acted_on(text: str, request: Request, dialect: Dialect | None) -> bool:
+    answers = [answer.blocks for message, answer in pairwise(request.messages) if Text(text) in message.blocks]
+    return any(Call in map(type, blocks) or (dialect and dialect.read(Reply(blocks))) for blocks in answers)
 
 
 def _wants_summary(text: str) -> bool:

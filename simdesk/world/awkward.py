@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from simdesk.core.actions import Action, Click, Screenshot, Wait
+from simdesk.core.actions import Action, Click, Screenshot, Wait, points
 from simdesk.core.conversation import Block, Call, Reply, Text, Thinking
 from simdesk.core.geometry import Point
-from simdesk.models.model import Prompt, can_speak, speak
+from simdesk.models.model import Prompt, can_speak, reply_of, speak
+from simdesk.wire.apis import gemini, responses
+from simdesk.wire.dialects import openai
 from simdesk.wire.fields import dump, load_object
 
 Twist = Callable[[Reply, Prompt], Reply | None]
@@ -17,7 +19,8 @@ Twist = Callable[[Reply, Prompt], Reply | None]
 _SPARE_TURNS = 1_000_000
 """Added to a request's number, it gives call ids that no real turn has."""
 _VERB = r'(?<="action":")\w+|(?<="type":")\w+|(?<=<parameter=action>\n)\w+|(?<=<parameter=action>)\w+'
-_POINT = r'"(coordinate|x)":\s*(\[[^\]]*\]|[\d.]+)'
+_POINT = r'"(\w+)":\s*(\[[\d.,\s]+\]|[\d.]+)'
+"""Whatever a tool calls its point, that is the first number in a call which has one."""
 _XML_POINT = r"(<parameter=coordinate>)(?s:.*?)(</parameter>)"
 
 
@@ -38,6 +41,24 @@ def _rewriting(change: Callable[[str], str], cut: bool = False) -> Twist:
         return Reply(tuple(blocks[: index + 1]), "length") if cut else Reply(tuple(blocks), reply.stop)
 
     return twist
+
+
+def _at_a_point(twist: Twist) -> Twist:
+    def pointed(reply: Reply, prompt: Prompt) -> Reply | None:
+        asked = prompt.dialect.read(reply) if prompt.dialect else ()
+        return twist(reply, prompt) if asked and any(map(points, asked[-1].actions)) else None
+
+    return pointed
+
+
+def _cut_call(reply: Reply, prompt: Prompt) -> Reply | None:
+    if not (cut := _rewriting(_cut_short, cut=True)(reply, prompt)):
+        return None
+    # Where arguments travel as an object, the vendor withholds a call that it could not finish.
+    withheld = isinstance(last := cut.blocks[-1], Call) and (
+        prompt.request.api == gemini.NAME or last.name == responses.COMPUTER_CALL
+    )
+    return Reply(cut.blocks[:-1], cut.stop) if withheld else cut
 
 
 def _cut_short(source: str) -> str:
@@ -66,7 +87,7 @@ def _off_screen(reply: Reply, prompt: Prompt) -> Reply | None:
         prompt, click := Click(Point(prompt.space.width + 250, prompt.space.height + 250))
     ):
         return None
-    return Reply((Text("I will click."), *speak(prompt, [click])), "call")
+    return reply_of(Text("I will click."), *speak(prompt, [click]))
 
 
 def _several_calls(reply: Reply, prompt: Prompt) -> Reply | None:
@@ -93,6 +114,8 @@ def _quoted_call(reply: Reply, prompt: Prompt) -> Reply | None:
 def _musing(prompt: Prompt, text: str) -> Block:
     """Claude thinks in blocks only when asked to, and otherwise aloud."""
     aloud = prompt.request.api == "anthropic" and "thinking" not in prompt.request.options
+    if aloud and prompt.dialect and prompt.dialect.read(Reply((Text(text),))):
+        return Text(f"<think>{text}</think>")
     return Text(text) if aloud else Thinking(text)
 
 
@@ -108,19 +131,17 @@ def _safety_check(reply: Reply, prompt: Prompt) -> Reply | None:
     else:
         check = {"id": f"cu_sc_{prompt.number:06d}", "code": "malicious_instructions", "message": concern}
         fields = {"pending_safety_checks": [check]}
-    found = _last_call(reply, prompt)
-    if (
-        not found
-        or not kinds & {"computerUse", "computer_use_preview"}
-        or not isinstance(call := reply.blocks[found[0]], Call)
-    ):
+    if not kinds & {"computerUse", openai.PREVIEW} or not (found := _last_call(reply, prompt)):
+        return None
+    # The vendor vets calls to its own tool, and not those to the harness's functions.
+    if not isinstance(call := reply.blocks[found[0]], Call) or call.name in {t.name for t in prompt.request.tools}:
         return None
     checked = replace(call, extra=dump(load_object(call.extra) | fields))
     return Reply(tuple(checked if block is call else block for block in reply.blocks), reply.stop)
 
 
 TWISTS: dict[str, Twist] = {
-    "cut-call": _rewriting(_cut_short, cut=True),
+    "cut-call": _cut_call,
     "cut-reasoning": lambda reply, prompt: Reply(
         (_musing(prompt, "Let me think about what is on the screen. First"),), "length"
     ),
@@ -128,8 +149,8 @@ TWISTS: dict[str, Twist] = {
     "empty-text": lambda reply, prompt: Reply((Text(""), *reply.blocks), reply.stop),
     "several-calls": _several_calls,
     "unknown-action": _unknown_action,
-    "missing-argument": _rewriting(_without_point),
-    "mistyped-argument": _rewriting(_with_point_as_text),
+    "missing-argument": _at_a_point(_rewriting(_without_point)),
+    "mistyped-argument": _at_a_point(_rewriting(_with_point_as_text)),
     "off-screen": _off_screen,
     "quoted-call": _quoted_call,
     "safety-check": _safety_check,

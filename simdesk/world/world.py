@@ -25,6 +25,7 @@ from simdesk.provider.annotator import Annotator
 from simdesk.provider.catalog import Catalog
 from simdesk.provider.endpoint import Endpoint
 from simdesk.wire.apis import api_at
+from simdesk.wire.dialects import Dialects
 from simdesk.world.faults import Saboteur
 from simdesk.world.limits import Limits
 from simdesk.world.outages import TIMEOUT_SECONDS
@@ -52,7 +53,8 @@ class World:
         self.computer = self.device("")
         self._recorded = RecordedModel(recording.takes, scenario.task, self._follow) if recording else None
         self._model: Model = self._recorded or (ScriptedModel(scenario, self._see) if scenario.script else small_talk)
-        endpoint = Endpoint(self.trace.gallery, Annotator(Catalog(case.settings.models)))
+        dialects = Dialects(case.settings.dialect, case.settings.tools)
+        endpoint = Endpoint(self.trace.gallery, Annotator(Catalog(case.settings.models), dialects))
         self._vendor = Vendor(endpoint, self._reply, case.all_faults, self._unsay)
         self._requests = 0
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from simdesk.checks.gestures import gestures
 from simdesk.core.actions import Click, Drag, Input, Move, Press, Scroll, Type, Unknown
-from simdesk.core.conversation import Call, Reply, Request, Tool
+from simdesk.core.conversation import Call, Reply, Request, Text, Tool
 from simdesk.core.geometry import Point
 from simdesk.wire.dialects import dialect_of
 from simdesk.wire.dialects.verbs import MEANINGS
@@ -24,6 +24,11 @@ def one_of(*words):
 
 TOOLS = {
     "hosted": [Tool("computer", "computer_20250124", "{}")],
+    "toolset": [Tool("", "computer_toolset_20260801", "{}")],
+    "preview": [Tool("", "computer_use_preview", "{}")],
+    "batched": [Tool("", "computer", "{}")],
+    "gemini": [Tool("", "computerUse", "{}")],
+    "qwen": [],
     "anthropic's words": [
         function(
             "desktop",
@@ -82,17 +87,26 @@ JSON = st.recursive(
 )
 
 
-def dialect(tools):
-    return dialect_of(Request("chat", "m", tools=tuple(tools)))
+APIS = {"computer_toolset_20260801": "anthropic", "computer_use_preview": "responses", "computer": "responses"}
+
+
+def dialect(tools, model="m", find=dialect_of):
+    """Without tools it is Qwen's."""
+    api = next((APIS[tool.kind] for tool in tools if tool.kind in APIS), "chat")
+    return find(Request(api, model, tools=tuple(tools), system=() if tools else (Text("<function=computer_use>"),)))
+
+
+def heard(reader, *blocks):
+    return [action for asked in reader.read(Reply(blocks)) for action in asked.actions]
 
 
 @pytest.mark.parametrize("name", TOOLS)
 @given(action=ACTIONS)
 def test_what_is_spoken_reads_back_as_the_same_gesture(name, action):
     speaker = dialect(TOOLS[name])
-    heard = [each for asked in speaker.read(Reply(speaker.speak([action], 1))) for each in asked.actions]
-    assert all(isinstance(each, Input) for each in heard)
-    assert set(gestures(heard, Point(0, 0))) == set(gestures([action], Point(0, 0)))
+    actions = heard(speaker, *speaker.speak([action], 1))
+    assert all(isinstance(each, Input) for each in actions)
+    assert set(gestures(actions, Point(0, 0))) == set(gestures([action], Point(0, 0)))
 
 
 def test_the_oldest_tool_moves_before_it_clicks():

@@ -1,21 +1,45 @@
 """The ways in which a model asks a computer to act."""
 
 from functools import lru_cache
+from typing import Protocol
 
-from simdesk.core.conversation import Request, Tool
-from simdesk.wire.dialects.dialect import Dialect
-from simdesk.wire.dialects.functions import function_dialect, function_verbs
-from simdesk.wire.dialects.hosted import hosted_dialect
-from simdesk.wire.dialects.verbs import FINISHING
-
-
-def dialect_of(request: Request) -> Dialect | None:
-    return _from_tools(request.tools, "toolu" if request.api == "anthropic" else "call")
+from simdesk.core.case import ToolNames
+from simdesk.core.conversation import Message, Request, Tool, texts
+from simdesk.core.errors import InputError, suggestion
+from simdesk.wire.dialects import anthropic, functions, gemini, openai, qwen
+from simdesk.wire.dialects.dialect import Dialect, Offer
+from simdesk.wire.dialects.own_names import verify
 
 
-@lru_cache(maxsize=64)
-def _from_tools(tools: tuple[Tool, ...], call_prefix: str) -> Dialect | None:
-    verbs = function_verbs(tools)
-    finishing = [verb for verb in verbs if verb.word in FINISHING]
-    hosted = (hosted_dialect(tool, finishing) for tool in tools)
-    return next(filter(None, hosted), None) or function_dialect(verbs, call_prefix)
+class Family(Protocol):
+    @property
+    def NAMES(self) -> tuple[str, ...]: ...
+
+    def find(self, offer: Offer, forced: str) -> Dialect | None:
+        """`forced` is empty, or the one of its names that the user insists on."""
+
+
+_FAMILIES: list[Family] = [anthropic, openai, gemini, functions, qwen]
+NAMES = [name for family in _FAMILIES for name in family.NAMES]
+
+
+class Dialects:
+    """Tells the dialect of a request, given the user's settings."""
+
+    def __init__(self, forced: str = "", names: ToolNames | None = None) -> None:
+        if forced and forced not in NAMES:
+            raise InputError(f"unknown dialect {forced!r}{suggestion(forced, NAMES)}")
+        self.forced, self._names = forced, verify(names or ToolNames())
+        self._find = lru_cache(maxsize=64)(self._search)
+
+    def __call__(self, request: Request) -> Dialect | None:
+        system = [Message("system", request.system), *(each for each in request.messages if each.role == "system")]
+        return self._find(request.api, request.model, request.tools, "\n".join(texts(system)))
+
+    def _search(self, api: str, model: str, tools: tuple[Tool, ...], system: str) -> Dialect | None:
+        offer = Offer(api, model, tools, system, functions.verbs_of(tools, self._names))
+        families = [family for family in _FAMILIES if self.forced in ("", *family.NAMES)]
+        return next(filter(None, (family.find(offer, self.forced) for family in families)), None)
+
+
+dialect_of = Dialects()

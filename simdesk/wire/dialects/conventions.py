@@ -10,12 +10,12 @@ from simdesk.wire.fields import Json
 
 PIXELS_PER_NOTCH = 100
 
-_THOUSANDTHS = Grid(Size(1000, 1000))
+THOUSANDTHS = Grid(Size(1000, 1000))
 _GRIDS = {
     1: Grid(Size(10_000, 10_000), steps=10_000),
     100: Grid(Size(10_000, 10_000), steps=100),
-    999: _THOUSANDTHS,
-    1000: _THOUSANDTHS,
+    999: THOUSANDTHS,
+    1000: THOUSANDTHS,
 }
 """By the largest coordinate."""
 _RANGE = re.compile(r"(?<![\d.])0(?:\.0)?\s*(?:-|–|to|and|,|\.\.)\s*(1000|999|100|1)(?:\.0)?(?!\.?\d)")
@@ -42,7 +42,7 @@ def grid_of(axes: Sequence[Json], about: str) -> Grid:
     if len(ranges) == 1 and set(re.findall(r"\d{3,}", said)) <= {"100", "999", "1000"}:
         return _GRIDS[ranges.pop()]
     if re.search(r"\b(1000|999) ?[x×,] ?\1\b", said):
-        return _THOUSANDTHS
+        return THOUSANDTHS
     if "pixel" not in said and _RELATIVE.search(said):
         return Grid(doubt="its coordinates are normalised, but it does not say to what range")
     return Grid()
@@ -56,7 +56,7 @@ def per_notch(verb: Verb, name: str) -> int:
             return 1
         if re.search(r"\b(pixels?|px)\b(?! (coordinate|position))", said):
             return PIXELS_PER_NOTCH
-    in_pixels = _WEB_DELTA.fullmatch(name) or abs(_number(schema, "default")) >= PIXELS_PER_NOTCH
+    in_pixels = name == "magnitude" or _WEB_DELTA.fullmatch(name) or abs(_number(schema, "default")) >= PIXELS_PER_NOTCH
     return PIXELS_PER_NOTCH if in_pixels else 1
 
 
@@ -79,6 +79,10 @@ def sign(verb: Verb, name: str, forwards: str, backwards: str) -> int:
 
 def bounded(schema: Json, number: float) -> float:
     return min(max(number, _number(schema, "minimum", number)), _number(schema, "maximum", float("inf")))
+
+
+def takes(schema: Json, count: int) -> bool:
+    return _number(schema, "minItems") <= count <= _number(schema, "maxItems", count)
 
 
 def choices(schema: Json) -> list[str]:

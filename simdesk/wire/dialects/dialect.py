@@ -1,16 +1,32 @@
 """What every action dialect can do."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from simdesk.core.actions import Action
-from simdesk.core.conversation import Block, Reply
+from simdesk.core.conversation import Block, Reply, Tool
 from simdesk.core.exchange import Asked
 from simdesk.core.geometry import Size
+from simdesk.wire.dialects.verbs import FINISHING, Verb
 
 
 class Unspeakable(Exception):
     """The dialect, as the request declares it, has no way to ask for an action."""
+
+
+class Offer(NamedTuple):
+    """The parts of a request that tell its dialect."""
+
+    api: str
+    model: str
+    tools: tuple[Tool, ...]
+    system: str
+    verbs: Sequence[Verb]
+    """Those of the harness's own function tools."""
+
+    @property
+    def finishing(self) -> list[Verb]:
+        return [verb for verb in self.verbs if verb.word in FINISHING]
 
 
 class Dialect(Protocol):

@@ -2,78 +2,102 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from simdesk.core.actions import Click, Move
+from simdesk.core.case import ToolNames
 from simdesk.core.conversation import Tool
-from simdesk.wire.dialects.conventions import grid_of
+from simdesk.wire.dialects.conventions import THOUSANDTHS, grid_of
+from simdesk.wire.dialects.dialect import Offer
+from simdesk.wire.dialects.own_names import SELECTORS, in_usual_names
 from simdesk.wire.dialects.reading import POINT
+from simdesk.wire.dialects.schemas import alternatives, as_list, as_object, plain
 from simdesk.wire.dialects.toolbox import Toolbox
-from simdesk.wire.dialects.verbs import FINISHING, MEANINGS, Verb
+from simdesk.wire.dialects.verbs import FINISHING, MEANINGS, TYPING_AT, Grid, Nest, Verb
 from simdesk.wire.fields import Json, load_object
 
-_SELECTORS = ("action", "type", "action_type", "command")
+NAMES = ("functions",)
 
 
-def function_verbs(tools: Sequence[Tool]) -> list[Verb]:
-    return [verb for tool in tools if tool.kind == "function" for verb in _verbs(tool)]
-
-
-def function_dialect(verbs: Sequence[Verb], call_prefix: str) -> Toolbox | None:
+def find(offer: Offer, forced: str) -> Toolbox | None:
+    # The earlier verb is spoken, and a batch is the long way round to one action.
+    verbs = sorted(offer.verbs, key=lambda verb: bool(verb.nest))
     clicks = [verb for verb in verbs if MEANINGS.get(verb.word) == Click()]
     moves = [verb for verb in verbs if isinstance(MEANINGS.get(verb.word), Move)]
     for verb in clicks and clicks + moves:
         for names in POINT:
             if all(name in verb.parameters for name in names):
                 grid = grid_of([verb.parameters[name] for name in names], verb.about)
-                return Toolbox("functions", [each._replace(grid=grid) for each in verbs], call_prefix)
+                if grid == Grid() and _is_geminis(verbs) and "pixel" not in str(verb.parameters).lower():
+                    grid = THOUSANDTHS
+                prefix = "toolu" if offer.api == "anthropic" else "call"
+                return Toolbox(NAMES[0], [each._replace(grid=grid) for each in verbs], prefix, grid=grid.size)
     # A tool that cannot click on a point is something else, such as a browser's that takes element ids.
     return None
 
 
-def _verbs(tool: Tool) -> Iterator[Verb]:
-    definition = load_object(tool.json)
-    definition = _object(definition.get("function")) or definition
-    root = _object(definition.get("input_schema") or definition.get("parameters"))
-    parameters = {name: _plain(schema) for name, schema in _object(root.get("properties")).items()}
-    required = tuple(name for name in parameters if name in _list(root.get("required")))
-    about = str(definition.get("description", ""))
-    for selector in _SELECTORS:
-        if selector in parameters:
-            schema = parameters[selector]
-            words = _list(schema.get("enum")) or _words_in(f"{schema.get('description')} {about}")
-            if any(isinstance(word, str) and word in MEANINGS.keys() - FINISHING for word in words):
-                rest = tuple(name for name in required if name != selector)
-                yield from (Verb(str(word), parameters, tool.name, selector, rest, about) for word in words)
-                return
-    if endings := [word for word in MEANINGS if _is_named(tool, word)]:
-        yield Verb(max(endings, key=len), parameters, tool.name, required=required, about=about)
+def _is_geminis(verbs: Sequence[Verb]) -> bool:
+    """These words come with their grid, whether or not a copy of them says so."""
+    return {"click_at", TYPING_AT, "key_combination"} <= {verb.word for verb in verbs}
 
 
-def _words_in(prose: str) -> list[str]:
-    """Any description may say "when done", so a finishing word counts only in quotes."""
-    plain, quoted = re.findall(r"\w+", prose), re.findall(r"[`'\"](\w+)[`'\"]", prose)
-    return [word for word in MEANINGS if word in (quoted if word in FINISHING else plain)]
+def verbs_of(tools: Sequence[Tool], names: ToolNames) -> list[Verb]:
+    return [verb for tool in tools if tool.kind == "function" for verb in _Definition(tool, names).verbs()]
 
 
-def _is_named(tool: Tool, word: str) -> bool:
+class _Definition:
+    def __init__(self, tool: Tool, names: ToolNames) -> None:
+        definition = load_object(tool.json)
+        definition = as_object(definition.get("function")) or definition
+        self.name, self.names, self.about = tool.name, names, str(definition.get("description", ""))
+        self.root = as_object(definition.get("input_schema") or definition.get("parameters"))
+
+    def verbs(self) -> list[Verb]:
+        shapes = alternatives(self.root, self.root)
+        found = self._chosen(shapes, None) + [verb for shape in shapes for verb in self._nested(shape)]
+        if found or not shapes:
+            return found
+        word = max((word for word in MEANINGS if _is_named(self.name, word)), key=len, default="")
+        verb = in_usual_names(self._verb(shapes[0])._replace(word=word, own_word=self.name), self.names)
+        return [verb] if verb.word else []
+
+    def _verb(self, shape: Json) -> Verb:
+        parameters = {name: plain(schema, self.root) for name, schema in as_object(shape.get("properties")).items()}
+        required = tuple(name for name in parameters if name in as_list(shape.get("required")))
+        return Verb("", parameters, required, self.name, about=f"{shape.get('description', '')}\n{self.about}")
+
+    def _nested(self, shape: Json) -> Iterator[Verb]:
+        outer = self._verb(shape)
+        for name, schema in as_object(shape.get("properties")).items():
+            beside = {other: outer.parameters[other] for other in outer.required if other != name}
+            options = alternatives(schema, self.root)
+            items = [item for option in options for item in alternatives(option.get("items"), self.root)]
+            yield from self._chosen(options, Nest(name, False, beside)) + self._chosen(items, Nest(name, True, beside))
+
+    def _chosen(self, shapes: Sequence[Json], nest: Nest | None) -> list[Verb]:
+        """The verbs that a parameter chooses between, unless all they can do is finish."""
+        verbs = [verb for shape in shapes for verb in self._choices(self._verb(shape)._replace(nest=nest))]
+        return verbs if any(verb.word in MEANINGS.keys() - FINISHING for verb in verbs) else []
+
+    def _choices(self, shared: Verb) -> list[Verb]:
+        usual = {self.names.parameters.get(name, name): name for name in shared.parameters}
+        for selector in (usual[name] for name in SELECTORS if name in usual):
+            schema = shared.parameters[selector]
+            if schema.get("type") in ("object", "array"):
+                continue
+            words = as_list(schema.get("enum")) or self._words_in(f"{schema.get('description')} {shared.about}")
+            rest = shared._replace(selector=selector, required=tuple(n for n in shared.required if n != selector))
+            verbs = [in_usual_names(rest._replace(word=str(word), own_word=str(word)), self.names) for word in words]
+            if any(verb.word in MEANINGS for verb in verbs):
+                return verbs
+        return []
+
+    def _words_in(self, prose: str) -> list[str]:
+        """Any description may say "when done", so a finishing word counts only in quotes."""
+        bare, quoted = re.findall(r"\w+", prose), re.findall(r"[`'\"](\w+)[`'\"]", prose)
+        return [word for word in (*MEANINGS, *self.names.actions) if word in (quoted if word in FINISHING else bare)]
+
+
+def _is_named(tool: str, word: str) -> bool:
     """`mouse_scroll` and `mcp__desktop__scroll` are both `scroll`, but `mark_todo_done` is not `done`."""
     prefix = r"__|\.|^computer_" if word in FINISHING else "[_.-]"
-    return bool(re.search(rf"(^|{prefix}){word}$", tool.name.lower()))
-
-
-def _plain(given: Any) -> Json:
-    """A schema with "or null" set aside as `nullable`."""
-    schema = _object(given)
-    options = [_object(option) for option in _list(schema.get("anyOf"))]
-    options += [{"type": kind} for kind in _list(schema.get("type"))]
-    solid = [option for option in options if option.get("type") != "null"]
-    return schema | solid[0] | {"nullable": len(solid) < len(options)} if solid else schema
-
-
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
+    return bool(re.search(rf"(^|{prefix}){word}$", tool.lower()))

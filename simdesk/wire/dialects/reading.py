@@ -37,7 +37,7 @@ END = (("end_coordinate",), ("destination_x", "destination_y"), ("end_x", "end_y
 KEYS = ("keys", "key", "text")
 HELD = ("modifiers", *KEYS)
 DIRECTION = ("scroll_direction", "direction")
-AMOUNT = ("scroll_amount", "amount", "clicks", "notches", "ticks", "lines", "pixels")
+AMOUNT = ("scroll_amount", "amount", "clicks", "notches", "ticks", "lines", "pixels", "magnitude")
 RIGHTWARDS = ("scroll_x", "scrollX", "delta_x", "deltaX", "dx")
 DOWNWARDS = ("scroll_y", "scrollY", "delta_y", "deltaY", "dy", *AMOUNT)
 ENTER = ("press_enter", "enter", "submit")
@@ -56,6 +56,11 @@ BUTTONS: dict[str, Button] = {
     "back": "back",
     "forward": "forward",
 }
+PARAMETERS = (
+    *(name for names in POINT + START + END for name in names),
+    *HELD + DIRECTION + RIGHTWARDS + DOWNWARDS + ENTER + ANSWER + CLICKS + SECONDS + MILLISECONDS,
+    *("button", "path", "repeat", "region", "status", "success", "clear_before_typing"),
+)
 _MOST_REPEATS = 100
 
 
@@ -98,7 +103,7 @@ def _read(verb: Verb, given: Json) -> Action:
             return Screenshot(Rect(left, top, right - left, bottom - top))
         case Finish():
             failed = given.get("success") is False or str(given.get("status")).lower() in FAILED
-            return Finish(str(_first(given, ANSWER, "")), not failed)
+            return Finish(str(_first(given, ANSWER, "")), not failed, meaning.asks)
     return meaning
 
 
@@ -114,6 +119,11 @@ def _drag(verb: Verb, given: Json) -> Drag:
     return Drag(_point(verb, given, START), _needed(_point(verb, given, POINT)), _keys(given, HELD))
 
 
+def wheels(verb: Verb) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The parameters that scroll rightwards, and those that scroll downwards."""
+    return (RIGHTWARDS + AMOUNT, ()) if MEANINGS[verb.word] == Scroll(right=1) else (RIGHTWARDS, DOWNWARDS)
+
+
 def _notches(verb: Verb, given: Json) -> tuple[int, int]:
     def turn(names: tuple[str, ...], *ways: str) -> int:
         name = next((name for name in names if given.get(name)), "")
@@ -126,7 +136,8 @@ def _notches(verb: Verb, given: Json) -> tuple[int, int]:
         right, down = DIRECTIONS[_text(direction).lower()]
         amount = turn(AMOUNT) if given.keys() & AMOUNT else 3
         return right * amount, down * amount
-    right, down = turn(RIGHTWARDS, "right", "left"), turn(DOWNWARDS, "down", "up")
+    rightwards, downwards = wheels(verb)
+    right, down = turn(rightwards, "right", "left"), turn(downwards, "down", "up")
     _needed(right or down)
     return right, down
 

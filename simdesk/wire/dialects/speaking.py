@@ -4,6 +4,7 @@ Arguments are written in the spellings that the verb declares, then read back. A
 that gives the action again, so nothing is ever asked for by half.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from simdesk.core.actions import (
     Action,
     ButtonDown,
     ButtonUp,
+    Clear,
     Click,
     Drag,
     Finish,
@@ -29,30 +31,20 @@ from simdesk.core.actions import (
 from simdesk.core.geometry import Point
 from simdesk.core.keys import MODIFIERS, canonical
 from simdesk.wire.dialects import reading
-from simdesk.wire.dialects.conventions import bounded, choices, per_notch, sign
+from simdesk.wire.dialects.conventions import bounded, choices, per_notch, sign, takes
 from simdesk.wire.dialects.dialect import Unspeakable
+from simdesk.wire.dialects.key_names import plain_name, x_name
 from simdesk.wire.dialects.verbs import MEANINGS, Verb
 from simdesk.wire.fields import Json
 
-_X_NAMES = {
-    "ctrl": "ctrl",
-    "alt": "alt",
-    "shift": "shift",
-    "meta": "super",
-    "enter": "Return",
-    "backspace": "BackSpace",
-    "pageup": "Page_Up",
-    "pagedown": "Page_Down",
-    " ": "space",
-    "+": "plus",
-    "-": "minus",
-}
+Phrase = tuple[Verb, Json]
+
 _REMARK = re.compile(r"reason|why|thought|think|rationale|expla|intent|purpose|goal|descri|comment|note")
 _NOTHING = {"boolean": False, "array": []}
 _BLANKS = _NOTHING | {"string": "", "integer": 0, "number": 0}
 
 
-def phrase(action: Action, verbs: Sequence[Verb]) -> list[tuple[Verb, Json]]:
+def phrase(action: Action, verbs: Sequence[Verb]) -> list[Phrase]:
     """The verbs and arguments that ask for `action`: one where possible, else the steps it consists of."""
     doubts: list[str] = []
     if parts := _phrase(action, verbs, doubts):
@@ -61,7 +53,7 @@ def phrase(action: Action, verbs: Sequence[Verb]) -> list[tuple[Verb, Json]]:
     raise Unspeakable(": ".join([f"the harness's computer tool has no sure way to {name}", *doubts[:1]]))
 
 
-def _phrase(action: Action, verbs: Sequence[Verb], doubts: list[str]) -> list[tuple[Verb, Json]]:
+def _phrase(action: Action, verbs: Sequence[Verb], doubts: list[str]) -> list[Phrase]:
     for word, meaning in MEANINGS.items():
         for verb in verbs:
             if verb.word == word and type(meaning) is type(action):
@@ -81,7 +73,9 @@ def _same(heard: Action, meant: Action) -> bool:
     if isinstance(heard, Scroll) and isinstance(meant, Scroll):
         same_way = heard.right * meant.right + heard.down * meant.down > 0
         return same_way and (heard.at, heard.holding) == (meant.at, meant.holding)
-    return heard == meant or (type(heard) is type(meant) and isinstance(meant, Wait | Finish))
+    if isinstance(heard, Finish) and isinstance(meant, Finish):
+        return heard.asks == meant.asks
+    return heard == meant or (isinstance(heard, Wait) and isinstance(meant, Wait))
 
 
 def _steps(action: Action) -> list[Action]:
@@ -92,6 +86,10 @@ def _steps(action: Action) -> list[Action]:
             return [replace(action, repeat=1)] * repeat
         case Press(keys, _, seconds):
             return [KeyDown(keys), *[Wait(seconds)] * bool(seconds), KeyUp(keys)]
+        case KeyDown(keys) | KeyUp(keys) if len(keys) > 1:
+            return [replace(action, keys=(key,)) for key in keys]
+        case Clear():
+            return [Press(("ctrl", "a")), Press(("backspace",))]
         case Scroll(right=right, down=down) if right and down:
             return [replace(action, down=0), replace(action, right=0)]
         case Click(at) | Drag(at) | Scroll(at) | ButtonDown(at) | ButtonUp(at) if at:
@@ -127,7 +125,8 @@ class _Draft:
 
     def amount(self, names: Sequence[str], number: float) -> bool:
         number = bounded(self.schema(names), number)
-        return self.put(names, int(number) if number == int(number) else number)
+        whole = number == int(number) or self.schema(names).get("type") == "integer"
+        return self.put(names, math.ceil(number) if whole else number)
 
     def pair(self, point: Point) -> Json:
         grid = self.verb.grid
@@ -144,13 +143,12 @@ class _Draft:
         return bool(names)
 
     def keys(self, names: Sequence[str], keys: tuple[str, ...]) -> None:
-        if keys:
-            schema = self.schema(names)
+        if keys and takes(schema := self.schema(names), len(keys)):
             spelled = {canonical(choice): choice for choice in choices(schema)}
-            if schema.get("type") == "array":
-                self.put(names, [spelled.get(key, "space" if key == " " else key) for key in keys])
-            else:
-                self.put(names, "+".join(spelled.get(key, _x_name(key)) for key in keys))
+            listed = schema.get("type") == "array"
+            key_name = self.verb.key_name or (plain_name if listed else x_name)
+            words = [spelled.get(key) or key_name(key, len(keys) > 1) for key in keys]
+            self.put(names, words if listed else "+".join(words))
 
     def seconds(self, seconds: float) -> None:
         if not self.amount(reading.SECONDS, seconds):
@@ -189,7 +187,7 @@ def _arguments(action: Action, meaning: Action, verb: Verb) -> Json:
             draft.put(reading.ANSWER, answer)
             draft.put(["success"], success)
             draft.choose(["status"], *reading.SUCCEEDED if success else reading.FAILED)
-    return draft.arguments | {name: _filler(verb, name) for name in verb.required if name not in draft.arguments}
+    return draft.arguments | {name: filler(verb, name) for name in verb.required if name not in draft.arguments}
 
 
 def _drag(draft: _Draft, start: Point | None, end: Point) -> None:
@@ -209,8 +207,9 @@ def _scroll(draft: _Draft, right: int, down: int) -> None:
             draft.amount(names, signed * per_notch(draft.verb, name))
 
     if not draft.offered(reading.DIRECTION):
-        turn(reading.RIGHTWARDS, right, "right", "left")
-        turn(reading.DOWNWARDS, down, "down", "up")
+        rightwards, downwards = reading.wheels(draft.verb)
+        turn(rightwards, right, "right", "left")
+        turn(downwards, down, "down", "up")
     elif not (right and down):
         draft.choose(reading.DIRECTION, "down" if down > 0 else "up" if down < 0 else "right" if right > 0 else "left")
         turn(reading.AMOUNT, abs(right + down))
@@ -235,11 +234,7 @@ def _key_parameters(verb: Verb) -> list[str]:
     return ["keys", "text", "key"] if "modifier" in str(about).lower() and "click" in str(about) else list(reading.KEYS)
 
 
-def _x_name(key: str) -> str:
-    return _X_NAMES.get(key, key.capitalize() if len(key) > 1 else key)
-
-
-def _filler(verb: Verb, name: str) -> Any:
+def filler(verb: Verb, name: str) -> Any:
     """A value for a required parameter that means nothing to the action, such as a stated reason."""
     schema = verb.parameters[name]
     kind, allowed = str(schema.get("type")), choices(schema)
@@ -250,6 +245,6 @@ def _filler(verb: Verb, name: str) -> Any:
     if kind == "string" and not allowed and _REMARK.search(f"{name} {schema.get('description')}".lower()):
         return "As the task requires."
     # Where actions share their parameters, this one is for another action.
-    if verb.selector or len(allowed) == 1:
+    if (verb.selector and (allowed or kind in _BLANKS)) or len(allowed) == 1:
         return next(iter(allowed), _BLANKS.get(kind))
     raise Unspeakable(f"{verb.tool} requires `{name}`, and any value for it would be a guess")

@@ -17,11 +17,14 @@ from simdesk.core.actions import (
     Screenshot,
     Scroll,
     Type,
+    Unknown,
     Wait,
 )
 from simdesk.core.geometry import Point, Size
+from simdesk.wire.dialects.key_names import KeyName
 from simdesk.wire.fields import Json
 
+TYPING_AT = "type_text_at"
 _SOMEWHERE = Point(0, 0)
 _WORDS: dict[Action, str] = {
     Click(): "left_click click click_at mouse_click tap",
@@ -34,19 +37,24 @@ _WORDS: dict[Action, str] = {
     ButtonUp(): "left_mouse_up mouse_up",
     Drag(None, _SOMEWHERE): "left_click_drag drag drag_and_drop",
     Scroll(): "scroll scroll_at",
+    Scroll(right=1): "hscroll",
+    Unknown("it stands for several actions"): TYPING_AT,
     Type(""): "type type_text write input_text",
     Press(()): "key keypress hotkey key_combination press_key key_press press_keys press hold_key",
     KeyDown(()): "key_down",
     KeyUp(()): "key_up",
     Wait(): "wait sleep",
+    Wait(5): "wait_5_seconds",
+    Wait(0): "open_web_browser",
     Screenshot(): "screenshot take_screenshot get_screenshot zoom",
     Locate(): "cursor_position get_cursor_position",
     Finish(): "done finish finished terminate task_complete task_completed task_done complete_task finish_task "
     "final_answer attempt_completion",
+    Finish(asks=True): "call_user",
 }
 MEANINGS = {word: action for action, words in _WORDS.items() for word in words.split()}
 """What each word asks for before its arguments are read. Of two words that would do, the earlier is spoken."""
-FINISHING = frozenset(_WORDS[Finish()].split())
+FINISHING = frozenset(word for word, meaning in MEANINGS.items() if isinstance(meaning, Finish))
 
 
 class Grid(NamedTuple):
@@ -59,14 +67,37 @@ class Grid(NamedTuple):
     """Why no point can be given."""
 
 
+class Nest(NamedTuple):
+    """The argument that holds an action as an object, or a list of them."""
+
+    name: str
+    many: bool
+    beside: dict[str, Json] = {}  # noqa: RUF012
+    """The schemas of the tool's other required parameters."""
+
+
 class Verb(NamedTuple):
     word: str
     parameters: dict[str, Json]
     """The JSON Schema of each."""
+    required: tuple[str, ...] = ()
     tool: str = ""
     selector: str = ""
     """The argument that holds the word. Empty if the tool's name is the word."""
-    required: tuple[str, ...] = ()
     about: str = ""
     """The tool's description."""
     grid: Grid = Grid()
+    nest: Nest | None = None
+    toolset: str = ""
+    key_name: KeyName | None = None
+    """None to go by the type of the parameter."""
+    own_word: str = ""
+    """The tool's spelling of `word`, where that may differ."""
+    own_names: dict[str, str] = {}  # noqa: RUF012
+    """Likewise for the parameters."""
+
+
+def parameters(names: str, schemas: dict[str, Json]) -> tuple[dict[str, Json], tuple[str, ...]]:
+    """A verb's `parameters` and `required`, from a list such as "x! y! keys", in which ! marks the required."""
+    required = tuple(name.rstrip("!") for name in names.split() if name.endswith("!"))
+    return {name: schemas.get(name, {}) for name in names.replace("!", "").split()}, required

@@ -1,0 +1,103 @@
+"""Qwen's calls, which are XML in the text of a reply. The system prompt declares them, and `tools` does not."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from simdesk.core.actions import Action
+from simdesk.core.conversation import Block, Call, Reply, Text
+from simdesk.core.exchange import Asked
+from simdesk.core.geometry import Size
+from simdesk.wire.dialects.conventions import THOUSANDTHS
+from simdesk.wire.dialects.dialect import Offer, Unspeakable
+from simdesk.wire.dialects.toolbox import Toolbox, declared_size
+from simdesk.wire.dialects.verbs import Verb, parameters
+from simdesk.wire.fields import Json, dump, load_object
+
+NAMES = ("qwen",)
+
+_FUNCTION = "computer_use"
+_POINTING = "left_click right_click middle_click double_click triple_click left_mouse_down left_mouse_up"
+_VOCABULARY = (
+    dict.fromkeys(("key", "key_down", "key_up"), "keys!")
+    | dict.fromkeys(("mouse_move", "left_click_drag"), "coordinate! duration")
+    | dict.fromkeys(_POINTING.split(), "coordinate")
+    | dict.fromkeys(("scroll", "hscroll"), "pixels!")
+    | {"type": "text!", "wait": "time", "screenshot": "", "terminate": "status", "call_user": "text!"}
+)
+_SCHEMAS: dict[str, Json] = {
+    "keys": {"type": "array", "maxItems": 8},
+    "pixels": {"description": "Positive is up. Positive is right.", "minimum": -10_000, "maximum": 10_000},
+    "time": {"maximum": 30},
+    "status": {"enum": ["success", "failure"]},
+}
+_FLAGS = re.IGNORECASE | re.DOTALL
+_THOUGHT = re.compile(r"<think>.*?(?:</think>|\Z)", _FLAGS)
+_OPENING_THOUGHT = re.compile(r"\A.*</think>", _FLAGS)
+"""A chat template may have written the opening tag itself."""
+_CALL = re.compile(r"<tool_call>(.*?)(</tool_call>|\Z)", _FLAGS)
+_BODY = re.compile(r"\s*<function=([^>]*)>(.*)</function>\s*", _FLAGS)
+_PARAMETER = re.compile(r"<parameter=([^>]*)>\n?(.*?)\n?</parameter>", _FLAGS)
+
+
+def find(offer: Offer, forced: str) -> "Xml | None":
+    if not forced and not ("<function=" in offer.system.lower() and _FUNCTION in offer.system):
+        return None
+    # Harnesses trim the vocabulary, and some ask for pixels in place of thousandths.
+    listed = set(re.findall(r"\w+", offer.system))
+    words = [word for word in _VOCABULARY if word in listed or not {"left_click", "type", "key"} <= listed]
+    stated = re.search(r"screen's resolution is (\d{1,5}) ?x ?(\d{1,5})", offer.system)
+    grid = (stated and declared_size(int(stated[1]), int(stated[2]))) or THOUSANDTHS.size
+    verbs = [Verb(word, *parameters(_VOCABULARY[word], _SCHEMAS), _FUNCTION, "action") for word in words]
+    return Xml(Toolbox(NAMES[0], verbs, "xml"), grid)
+
+
+@dataclass(frozen=True)
+class Xml:
+    toolbox: Toolbox
+    grid: Size | None
+    name: str = NAMES[0]
+    display: Size | None = None
+
+    def read(self, reply: Reply) -> tuple[Asked, ...]:
+        text = "\n".join(block.text for block in reply.blocks if isinstance(block, Text))
+        found = _CALL.findall(_without_thoughts(text))
+        return self.toolbox.read(Reply(tuple(_call(f"xml_{index}", *each) for index, each in enumerate(found))))
+
+    def speak(self, actions: Sequence[Action], turn: int) -> tuple[Block, ...]:
+        calls = self.toolbox.speak(actions, turn)
+        blocks = tuple(Text(_xml(load_object(call.arguments))) for call in calls)
+        meant, heard = self.toolbox.read(Reply(calls)), self.read(Reply(blocks))
+        if [asked.actions for asked in meant] != [asked.actions for asked in heard]:
+            raise Unspeakable("Qwen's XML has no way to escape its own tags in a text")
+        return blocks
+
+
+def prose(text: str) -> str:
+    """What a text says beside its calls."""
+    return _CALL.sub("", _without_thoughts(text)).strip()
+
+
+def _without_thoughts(text: str) -> str:
+    return _OPENING_THOUGHT.sub("", _THOUGHT.sub("", text))
+
+
+def _call(call_id: str, source: str, closing: str) -> Call:
+    if not closing or not (body := _BODY.fullmatch(source)):
+        return Call(call_id, _FUNCTION, "")
+    given = {name.strip().lower(): value for name, value in _PARAMETER.findall(body[2])}
+    arguments = {name: value if name == "text" else _value(value.strip()) for name, value in given.items()}
+    return Call(call_id, body[1].strip().lower(), dump(arguments))
+
+
+def _value(source: str) -> Any:
+    return load_object(f'{{"value":{source}}}').get("value", source)
+
+
+def _xml(arguments: Json) -> str:
+    lines = [
+        f"<parameter={name}>\n{value if isinstance(value, str) else dump(value)}\n</parameter>"
+        for name, value in arguments.items()
+    ]
+    return "\n".join(["<tool_call>", f"<function={_FUNCTION}>", *lines, "</function>", "</tool_call>"])
