@@ -1,6 +1,6 @@
 """The trajectory folders that cua-agent writes.
 
-Requests are logged in LiteLLM's shape with their images left out, so they show the history but not what
+Requests are logged in LiteLLM's shapes with their images left out, so they show the history but not what
 went over the wire. The screenshots lie beside them.
 """
 
@@ -22,7 +22,7 @@ from simdesk.core.scenario import Scenario
 from simdesk.core.trace import Capture, Dispatch, Ending, Limitation, Trace
 from simdesk.logs.cua_scaling import USUAL_SCREEN, shrinks, shrunk
 from simdesk.provider.annotator import Annotator
-from simdesk.wire.apis import chat
+from simdesk.wire.apis import APIS, chat, responses
 from simdesk.wire.dialects import dialect_of
 from simdesk.wire.dialects.reading import read_arguments
 from simdesk.wire.dialects.verbs import MEANINGS, Verb
@@ -31,6 +31,7 @@ from simdesk.wire.fields import Field, Malformed
 DESCRIPTION = "a cua trajectory folder (with turn_000 in it)"
 
 _ARTIFACT = re.compile(r"(\d+)_(api_start|api_result|computer_call_result|screenshot(?:_after|_before)?)\.(?:json|png)")
+_APIS = {"messages": chat.NAME, "input": responses.NAME}
 _OMITTED = "https://omitted.invalid/"
 _TICKS_PER_SECOND = 10_000_000
 """`created_at` is the time field of a version 1 UUID."""
@@ -115,7 +116,10 @@ class _Reader:
         self.turn = int(turn)
 
     def _request(self, document: Field) -> None:
-        request = chat.read_request(Field(_relinked(document["kwargs"].expect(dict)), "kwargs"), self.trace.gallery)
+        body = Field(_relinked(document["kwargs"].expect(dict)), "kwargs")
+        if not (name := next((name for key, name in _APIS.items() if body[key]), None)):
+            raise body.error("has neither `messages` nor `input`; simdesk reads cua's Anthropic and OpenAI loops")
+        request = APIS[name].read_request(body, self.trace.gallery)
         dialect = dialect_of(request)
         size = self.screen or (dialect and dialect.display) or USUAL_SCREEN
         size = shrunk(size) if self.shrinking else size
@@ -127,8 +131,9 @@ class _Reader:
         if not self.trace.events or not isinstance(asking := self.trace.events[-1], Exchange) or asking.reply:
             self._request(document)
             return self._reply(document)
-        exchange = self.annotator.complete(asking, chat.read_reply(document["result"]))
-        self.trace.events[-1] = replace(exchange, reported=chat.read_usage(document["result"]))
+        api = APIS[asking.request.api]
+        exchange = self.annotator.complete(asking, api.read_reply(document["result"]))
+        self.trace.events[-1] = replace(exchange, reported=api.read_usage(document["result"]))
         return None
 
     def _action(self, document: Field) -> None:
