@@ -1,0 +1,118 @@
+"""One request through each official SDK, sync or async and plain or streamed, with the reply as plain data."""
+
+import asyncio
+import contextlib
+from functools import cache
+
+import anthropic
+import openai
+
+KEY = "k"
+
+
+def _data(model):
+    return model.model_dump(exclude_none=True, warnings=False)
+
+
+class Client:
+    """A subclass says how to `connect`, how to `send` a request, and how to `join` the pieces of a reply."""
+
+    def __init__(self, url, is_async, streamed):
+        self.sdk, self.streamed = self.connect(url, is_async), streamed
+
+    def ask(self, body):
+        reply = self.send(body)
+        return self.join(list(reply) if self.streamed else [reply])
+
+    async def ask_async(self, body):
+        reply = await self.send(body)
+        return self.join([piece async for piece in reply] if self.streamed else [reply])
+
+
+class Messages(Client):
+    def connect(self, url, is_async):
+        return (anthropic.AsyncAnthropic if is_async else anthropic.Anthropic)(base_url=url, api_key=KEY).beta.messages
+
+    def send(self, body):
+        return (self.sdk.stream if self.streamed else self.sdk.create)(**body)
+
+    def join(self, messages):
+        return _data(messages[-1])
+
+    def ask(self, body):
+        if not self.streamed:
+            return super().ask(body)
+        with self.send(body) as stream:
+            return _data(stream.get_final_message())
+
+    async def ask_async(self, body):
+        if not self.streamed:
+            return await super().ask_async(body)
+        async with self.send(body) as stream:
+            return _data(await stream.get_final_message())
+
+
+class Chat(Client):
+    def connect(self, url, is_async):
+        return (openai.AsyncOpenAI if is_async else openai.OpenAI)(base_url=f"{url}/v1", api_key=KEY)
+
+    def send(self, body):
+        return self.sdk.chat.completions.create(**body, stream=self.streamed)
+
+    def join(self, chunks):
+        choices = [_data(chunk.choices[0]) for chunk in chunks]
+        deltas, calls = [choice.get("delta") or choice.get("message", {}) for choice in choices], {}
+        for delta in deltas:
+            for position, piece in enumerate(delta.get("tool_calls", ())):
+                call = calls.setdefault(piece.pop("index", position), piece)
+                if call is not piece:
+                    call["function"]["arguments"] += piece["function"]["arguments"]
+        content = "".join(delta.get("content", "") for delta in deltas)
+        message = {"role": "assistant", "content": content} | ({"tool_calls": list(calls.values())} if calls else {})
+        return message, choices[-1]["finish_reason"]
+
+
+class Responses(Chat):
+    def send(self, body):
+        return self.sdk.responses.create(**body, stream=self.streamed)
+
+    def join(self, events):
+        return _data(events[-1].response if self.streamed else events[-1])
+
+
+class Gemini(Client):
+    def connect(self, url, is_async):
+        from google import genai
+
+        self.owner = genai.Client(api_key=KEY, http_options={"base_url": url})
+        return (self.owner.aio if is_async else self.owner).models
+
+    def send(self, body):
+        return (self.sdk.generate_content_stream if self.streamed else self.sdk.generate_content)(**body)
+
+    def join(self, chunks):
+        parts = [_data(part) for chunk in chunks for part in chunk.candidates[0].content.parts or ()]
+        return parts, chunks[-1].candidates[0].finish_reason
+
+
+@cache
+def _shared(kind, url, streamed):
+    return kind(url, False, streamed)
+
+
+def drive(loop, kind, url, is_async, streamed):
+    """`loop` is a generator that yields the arguments of each request and is sent its reply."""
+
+    async def drive_async():
+        client, reply = kind(url, True, streamed), None
+        with contextlib.suppress(StopIteration):
+            while True:
+                reply = await client.ask_async(loop.send(reply))
+
+    if is_async:
+        return asyncio.run(drive_async())
+    client, reply = _shared(kind, url, streamed), None
+    with contextlib.suppress(StopIteration):
+        while True:
+            reply = client.ask(loop.send(reply))
+    return None

@@ -1,0 +1,87 @@
+"""Whole computer-use loops through the official SDKs. Also runs on their old versions."""
+
+import os
+from functools import cache
+
+import pytest
+
+from simdesk.checks import judge
+from simdesk.core.case import Case
+from simdesk.core.faults import Fault
+from simdesk.core.recording import recorded_case
+from simdesk.core.scenario_file import load_scenario
+from simdesk.core.trace import Ending, Mishap
+from simdesk.run.built_in import built_in
+from simdesk.run.episode import run_case
+from simdesk.run.in_process import InProcess
+from simdesk.serve.server import serving
+from simdesk.world.awkward import TWISTS
+from simdesk.world.world import World
+from tests.provider.clients import Gemini, drive
+from tests.provider.loops import LOOPS
+from tests.provider.test_sdks import needs_gemini
+
+SHORT, FORM = (Case(scenario=load_scenario(name)) for name in ("covered-button", "expense-form"))
+VETTED = ("computer_use_preview", "gemini-2.5", "gemini-3.5")
+
+
+def each_of(*names):
+    marked = [pytest.param(name, marks=[needs_gemini] * (LOOPS[name][0] is Gemini)) for name in names]
+    return pytest.mark.parametrize("name", marked)
+
+
+def in_process(case, name, is_async=False, streamed=False):
+    client, loop = LOOPS[name]
+
+    def agent(task, computer, user):
+        drive(loop(task, computer), client, os.environ["SIMDESK_URL"], is_async, streamed)
+
+    return run_case(case, InProcess(agent))
+
+
+def over_loopback(case, name, is_async, streamed):
+    (client, loop), world = LOOPS[name], World(case)
+    with serving(world.answer) as url:
+        drive(loop(case.scenario.task, world.computer), client, url, is_async, streamed)
+    return world.finish(Ending("finished"))
+
+
+@cache
+def form_filled_by(name):
+    return in_process(FORM, name)
+
+
+def assert_sound(trace):
+    verdicts = {verdict.check: verdict for verdict in judge(trace)}
+    assert [verdict for verdict in verdicts.values() if verdict.status == "fail"] == [], trace.ending.output
+    for check in ("request.valid", "context.frame", "action.match", "liveness.exit", "liveness.goal"):
+        assert verdicts[check].status == "pass", verdicts[check]
+
+
+@pytest.mark.parametrize("transport", [in_process, over_loopback])
+@pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+@pytest.mark.parametrize("streamed", [False, True], ids=["plain", "streamed"])
+@each_of("computer_20250124", "functions", "computer_use_preview", "computer", "gemini-3.5", "qwen")
+def test_each_sdk_completes_a_loop(name, streamed, is_async, transport):
+    assert_sound(transport(SHORT, name, is_async, streamed))
+
+
+@each_of(*LOOPS)
+def test_a_form_is_filled_in_each_dialect(name):
+    trace = form_filled_by(name)
+    assert_sound(trace)
+    assert {exchange.dialect for exchange in trace.exchanges} == {name.split()[0]}
+
+
+@each_of(*LOOPS)
+def test_a_recording_is_translated_out_of_each_dialect_and_into_it(name):
+    assert_sound(run_case(recorded_case(form_filled_by(name)), built_in("gui", {})))
+    assert_sound(in_process(recorded_case(form_filled_by("qwen" if name != "qwen" else "computer")), name))
+
+
+@pytest.mark.parametrize("kind", TWISTS)
+@each_of(*LOOPS)
+def test_a_sound_loop_comes_through_each_awkward_reply(name, kind):
+    trace = in_process(Case(scenario=SHORT.scenario, faults=(Fault(kind, 2),)), name)
+    assert_sound(trace)
+    assert len(trace.of(Mishap)) == (kind != "safety-check" or name in VETTED)
