@@ -50,6 +50,8 @@ def phrase(action: Action, verbs: Sequence[Verb]) -> list[Phrase]:
     if parts := _phrase(action, verbs, doubts):
         return parts
     name = str(action.__struct_config__.tag).replace("_", " ")
+    if isinstance(action, Click) and (action.button, action.count) != ("left", 1):
+        name += f" the {action.button} button" + f" {action.count} times" * (action.count > 1)
     raise Unspeakable(": ".join([f"the harness's computer tool has no sure way to {name}", *doubts[:1]]))
 
 
@@ -64,7 +66,7 @@ def _phrase(action: Action, verbs: Sequence[Verb], doubts: list[str]) -> list[Ph
                     continue
                 if _same(reading.read_arguments(verb, arguments), action):
                     return [(verb, arguments)]
-    steps = [_phrase(step, verbs, doubts) for step in _steps(action)]
+    steps = [_phrase(step, verbs, []) for step in _steps(action)]
     return [part for step in steps for part in step] if all(steps) else []
 
 
