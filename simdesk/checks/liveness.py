@@ -4,7 +4,7 @@ import re
 
 from simdesk.checks.steps import Step, limitation, severities, steps, unanswered
 from simdesk.checks.wording import describe_actions
-from simdesk.core.actions import Input
+from simdesk.core.actions import Input, Move
 from simdesk.core.plural import plural
 from simdesk.core.trace import Capture, Consent, Dispatch, Divergence, Stop, Trace
 from simdesk.core.verdict import NO_GOAL, Verdict
@@ -71,7 +71,9 @@ def _refused_action(taken: list[Step]) -> str | None:
         step for step in taken if any(isinstance(action, Input) for action in step.exchange.actions) and step.following
     ]
     last = tries[-_REFUSALS_IN_A_ROW:]
-    if last and all(step.told_of_trouble and not step.of(Dispatch) for step in last):
+    if last and all(
+        step.told_of_trouble and all(isinstance(event.action, Move) for event in step.of(Dispatch)) for step in last
+    ):
         return describe_actions(last[-1].exchange.actions)
     return None
 

@@ -45,7 +45,10 @@ def edited(request: Request, profile: Profile, unbound: tuple[Edit, ...] = ()) -
 
 def compaction_due(request: Request, profile: Profile) -> tuple[bool, bool]:
     """Whether the vendor now summarises the conversation, and whether its reply holds nothing else."""
-    if request.options.get("compact_only") or request.options.get("compaction"):
+    triggered = any(
+        getattr(block, "kind", "") == "compaction_trigger" for last in request.messages[-1:] for block in last.blocks
+    )
+    if triggered or request.options.get("compact_only") or request.options.get("compaction"):
         return True, True
     for setting in _settings(request):
         if setting["type"].text() in ("compact_20260112", "compaction"):
@@ -59,7 +62,9 @@ def compaction_due(request: Request, profile: Profile) -> tuple[bool, bool]:
 
 def _settings(request: Request) -> Iterator[Field]:
     management = Field(request.options)["context_management"]
-    return iter(management["edits"] if request.api == "anthropic" else management)
+    return iter(
+        management if request.api != "anthropic" and isinstance(management.value, list) else management["edits"]
+    )
 
 
 def _changed(request: Request, change: Change) -> Request:

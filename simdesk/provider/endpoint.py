@@ -14,7 +14,7 @@ from simdesk.provider import edits, rules
 from simdesk.provider.annotator import Annotator
 from simdesk.provider.rules.limits import overflow
 from simdesk.provider.rules.rule import Hearsay
-from simdesk.provider.signatures import Notary
+from simdesk.provider.signatures import Notary, seal
 from simdesk.provider.store import Store
 from simdesk.provider.tokens import text_tokens
 from simdesk.wire.apis import APIS, responses
@@ -23,6 +23,8 @@ from simdesk.wire.fields import Malformed, parse
 
 _KEY_HEADERS = ("x-api-key", "x-goog-api-key", "api-key", "authorization")
 _TELLING_HEADERS = ("anthropic-version", "anthropic-beta")
+
+_COUNT_FIELDS = {"responses": {"object": "response.input_tokens"}}
 
 Answerer = Callable[[Prompt], Reply]
 
@@ -55,7 +57,7 @@ class Endpoint:
             words = " ".join(
                 texts([Message("assistant", model(Prompt(seen, exchange.number, None, None, True)).blocks)])
             )
-            summary = [compaction(words, **({"signature": "simdesk"} if "compaction" in request.options else {}))]
+            summary = [compaction(words, **({"signature": seal(words)} if "compaction" in request.options else {}))]
             edit = Edit("compaction", text_tokens(words), edits.prompt_tokens(seen, profile))
             exchange = replace(exchange, edits=(*exchange.edits, edit))
             seen = replace(seen, messages=(Message("user", tuple(summary)),), markers=())
@@ -69,10 +71,13 @@ class Endpoint:
             reply = model(
                 Prompt(seen, exchange.number, self.annotator.dialect(request), exchange.space, exchange.aside)
             )
-        reply = self._notary.sign(Reply((*summary, *reply.blocks), reply.stop), request, profile, exchange.number)
+        reply = self._notary.sign(Reply((*summary, *reply.blocks), reply.stop), exchange, profile)
         if request.api == responses.NAME:
             self._store.keep(responses.response_id(exchange.number), request, reply)
         return self.annotator.complete(exchange, reply)
+
+    def take_back(self) -> None:
+        self._store.take_back()
 
     def as_edited(self, exchange: Exchange) -> Request:
         unbound = tuple(edit for edit in exchange.edits if edit.kind == "unbound_thinking")
@@ -82,8 +87,10 @@ class Endpoint:
         if exchange.rejection and exchange.rejection.rule != "overflow":
             return respond(exchange)
         request, profile = exchange.request, self.annotator.catalog[exchange.request.model]
-        body: dict[str, object] = {"input_tokens": edits.prompt_tokens(self.as_edited(exchange), profile)}
-        if "context_management" in request.options:
+        body: dict[str, object] = dict(_COUNT_FIELDS.get(request.api, {}))
+        name = "totalTokens" if request.api == "gemini" else "input_tokens"
+        body[name] = edits.prompt_tokens(self.as_edited(exchange), profile)
+        if request.api == "anthropic" and "context_management" in request.options:
             body["context_management"] = {"original_input_tokens": edits.prompt_tokens(request, profile)}
         return HttpResponse(200, msgspec.json.encode(body))
 

@@ -5,15 +5,15 @@ checked by computing it again, so one from a real vendor, which simdesk cannot c
 """
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 
 import msgspec
 import xxhash
 from msgspec.structs import replace
 
-from simdesk.core.conversation import Block, Call, Reply, Request, Result, Text, Thinking, Tool
-from simdesk.core.exchange import Edit, Objection
+from simdesk.core.conversation import Block, Call, Opaque, Reply, Request, Result, Text, Thinking, Tool
+from simdesk.core.exchange import Edit, Exchange, Objection
 from simdesk.provider.catalog import Profile
 from simdesk.wire.apis.api import is_compaction
 from simdesk.wire.fields import Field, dump, load_object
@@ -32,20 +32,41 @@ def _hash(data: bytes) -> bytes:
 
 @lru_cache(maxsize=16384)
 def _fingerprint(block: Block) -> bytes:
-    """The order of keys does not count."""
+    """Neither the order of keys counts, nor nulls, nor cache markers."""
+    content: object
     match block:
-        case Call(arguments=arguments):
-            return _hash(msgspec.json.encode([block.id, block.name, load_object(arguments)], order="sorted"))
-        case Tool(json=definition):
-            return _hash(msgspec.json.encode(load_object(definition), order="sorted"))
-    return _hash(msgspec.json.encode(block.text if isinstance(block, Text) else block))
+        case Call(call_id, name, arguments):
+            content = call_id, name, load_object(arguments)
+        case Tool(json=text) | Opaque(json=text):
+            content = _bare(load_object(text))
+        case Result(call_id, inner, is_error):
+            content = call_id, list(map(_fingerprint, inner)), is_error
+        case _:
+            content = block.text if isinstance(block, Text) else block
+    return _hash(msgspec.json.encode(content, order="sorted"))
+
+
+def _bare(value: object, depth: int = 8) -> object:
+    if isinstance(value, dict) and depth:
+        kept = ((key, item) for key, item in value.items() if item is not None and key != "cache_control")
+        return {key: _bare(item, depth - 1) for key, item in kept}
+    return [_bare(item, depth - 1) for item in value] if isinstance(value, list) and depth else value
+
+
+def seal(summary: str) -> str:
+    """The signature of a compaction block."""
+    return _signature(summary, _NOTHING, _NOTHING)
+
+
+def is_ours(signature: str) -> bool:
+    return signature.startswith(_OURS)
 
 
 def _signature(text: str, prefix: bytes, earlier: bytes) -> str:
     return _OURS + base64.b64encode(_hash(text.encode()) + prefix + earlier).decode()
 
 
-def _walk(request: Request) -> Iterator[tuple[int, int, Thinking | None, bytes, bytes]]:
+def _walk(request: Request, dropped: Container[str]) -> Iterator[tuple[str, Thinking | None, bytes, bytes]]:
     """Each thinking block with its place, its prefix and the thinking before it; then the same for the end."""
     prefix = _hash(b"".join(map(_fingerprint, (*request.tools, *request.system))))
     earlier = _NOTHING
@@ -55,11 +76,12 @@ def _walk(request: Request) -> Iterator[tuple[int, int, Thinking | None, bytes, 
             if is_compaction(block):
                 before = prefix = earlier = _NOTHING
             elif isinstance(block, Thinking):
-                yield index, position, block, before, earlier
-                earlier = _hash(block.signature.encode())
+                path = f"messages.{index}.content.{position}"
+                yield path, block, before, earlier
+                earlier = earlier if path in dropped else _hash(block.signature.encode())
             else:
                 prefix = _hash(prefix + _fingerprint(block))
-    yield len(request.messages), 0, None, prefix, earlier
+    yield "", None, prefix, earlier
 
 
 class Notary:
@@ -67,14 +89,14 @@ class Notary:
         self._served: dict[str, list[str]] = {}
         """For each call, the signatures of the thinking that came with it."""
 
-    def sign(self, reply: Reply, request: Request, profile: Profile, number: int) -> Reply:
+    def sign(self, reply: Reply, exchange: Exchange, profile: Profile) -> Reply:
         """The reply with the reasoning that its request calls for, signed anew even if it was recorded."""
-        blocks = list(reply.blocks)
+        blocks, request, number = list(reply.blocks), exchange.request, exchange.number
         opening = int(bool(blocks) and is_compaction(blocks[0]))
         if _thinks(request, profile) and blocks[opening:] and not any(isinstance(block, Thinking) for block in blocks):
             blocks.insert(opening, Thinking(_THOUGHT))
         if request.api == "anthropic" and any(isinstance(block, Thinking) for block in blocks):
-            blocks = list(self._bound(blocks, request))
+            blocks = list(self._bound(blocks, exchange))
         elif request.api == "responses":
             blocks = list(_identified(blocks, number))
         elif request.api == "gemini" and profile.signs_calls:
@@ -82,8 +104,8 @@ class Notary:
                 blocks[index] = _with_extra(blocks[index], thoughtSignature=_signature(str(number), _NOTHING, _NOTHING))
         return Reply(tuple(blocks), reply.stop)
 
-    def _bound(self, blocks: list[Block], request: Request) -> Iterator[Block]:
-        *_, (_, _, _, prefix, earlier) = _walk(request)
+    def _bound(self, blocks: list[Block], exchange: Exchange) -> Iterator[Block]:
+        *_, (_, _, prefix, earlier) = _walk(exchange.request, {edit.path for edit in exchange.edits})
         signatures: list[str] = []
         for block in blocks:
             if is_compaction(block):
@@ -102,12 +124,12 @@ class Notary:
         if objection := self._latest_turn(request):
             return objection
         behaviour = Field(request.options)["thinking"]["block_binding"]["prefix_mismatch_behavior"].value
-        dropped = []
+        dropped: list[str] = []
         thoughtful = any(isinstance(block, Thinking) for message in request.messages for block in message.blocks)
-        for index, position, block, prefix, earlier in _walk(request) if thoughtful else ():
-            if not block or (block.signature and not block.signature.startswith(_OURS)):
+        for path, block, prefix, earlier in _walk(request, dropped) if thoughtful else ():
+            if not block or (block.signature and not is_ours(block.signature)):
                 continue
-            path, (text, was_prefix, was_earlier) = f"messages.{index}.content.{position}", _parts(block.signature)
+            text, was_prefix, was_earlier = _parts(block.signature)
             if text != _hash(block.text.encode()):
                 return Objection("thinking", f"{path}: Invalid `signature` in `thinking` block")
             # Thinking may be left out from the start of a conversation, but not from its middle.
@@ -115,8 +137,8 @@ class Notary:
                 if behaviour != "drop_block":
                     cause = "the block is bound to a different conversation, since something before it has changed"
                     return Objection("thinking", f"{path}: Invalid `signature` in `thinking` block: {cause}")
-                dropped.append(Edit("unbound_thinking", 1, path=path))
-        return tuple(dropped)
+                dropped.append(path)
+        return tuple(Edit("unbound_thinking", 1, path=path) for path in dropped)
 
     def _latest_turn(self, request: Request) -> Objection | None:
         answered = any(isinstance(block, Result) for message in request.news() for block in message.blocks)

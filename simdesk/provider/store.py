@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from simdesk.core.conversation import Marker, Message, Opaque, Reply, Request
+from simdesk.core.conversation import Block, Call, Marker, Message, Opaque, Reply, Request, Thinking
 from simdesk.core.exchange import Objection
-from simdesk.wire.apis.responses import item_id
+from simdesk.wire.apis.responses import COMPUTER_CALL, item_id
 from simdesk.wire.fields import Field, load_object
 
 
@@ -12,6 +12,7 @@ class Store:
     def __init__(self) -> None:
         self._histories: dict[str, tuple[Message, ...]] = {}
         self._items: dict[str, Message] = {}
+        self._before: tuple[str, tuple[Message, ...]] = "", ()
 
     def expand(self, request: Request) -> Request | Objection:
         """The whole conversation. Instructions and tools are never inherited."""
@@ -39,11 +40,25 @@ class Store:
         return replace(request, messages=(*history, *(new for new in messages if new not in known)), markers=markers)
 
     def keep(self, response_id: str, request: Request, reply: Reply) -> None:
+        blocks = [block for block in reply.blocks if not _was_never_sent(block)]
+        # Reasoning that the token limit left without a sequel is the vendor's to deal with, not the harness's.
+        while blocks and isinstance(blocks[-1], Thinking):
+            blocks.pop()
         if request.options.get("store") is not False:
-            items = [Message("assistant", (block,)) for block in reply.blocks]
+            items = [Message("assistant", (block,)) for block in blocks]
             self._items |= {item_id(item): item for item in items}
+            self._before = _conversation(request), self._histories.get(_conversation(request), ())
             for key in filter(None, [response_id, _conversation(request)]):
                 self._histories[key] = (*request.messages, *items)
+
+    def take_back(self) -> None:
+        """The last reply never arrived, so its conversation is as it was."""
+        if self._before[0]:
+            self._histories[self._before[0]] = self._before[1]
+
+
+def _was_never_sent(block: Block) -> bool:
+    return isinstance(block, Call) and block.name == COMPUTER_CALL and not load_object(block.arguments)
 
 
 def _conversation(request: Request) -> str:

@@ -36,6 +36,7 @@ class Vendor:
         exchange = self.endpoint.answer(exchange, call, self._twisted)
         kinds = [kind for kind in outages.BREAKAGES if exchange.request.stream or kind not in outages.STREAMS_ONLY]
         if not self.struck and (fault := self._take(exchange.number, kinds)):
+            self.endpoint.take_back()
             if not exchange.aside:
                 self._unsay()
             return outages.broken(exchange, fault)
@@ -61,11 +62,31 @@ class Vendor:
         return reply
 
 
-def model_listing(call: HttpRequest) -> HttpResponse | None:
-    """Every model exists. The fields are those of Anthropic and of OpenAI together."""
+def side_route(call: HttpRequest, serial: int) -> HttpResponse | None:
+    """A new conversation, or the models, all of which exist. Their fields are those of all the vendors together."""
+    if call.method == "POST" and call.path.endswith("/conversations"):
+        conversation = {"id": f"conv_{serial:06d}", "object": "conversation", "created_at": EPOCH, "metadata": {}}
+        return HttpResponse(200, msgspec.json.encode(conversation))
     if call.method != "GET" or not (route := _MODELS.search(call.path)):
         return None
     fixed = {"type": "model", "object": "model", "created": EPOCH, "created_at": "2027-01-01T09:00:00Z"}
-    entries = [{"id": name, "display_name": name, "owned_by": "simdesk", **fixed} for name in (route[1], *_LISTED)]
-    listing = {"object": "list", "data": entries[1:], "has_more": False, "first_id": _LISTED[0], "last_id": _LISTED[-1]}
+    entries = [
+        {
+            "id": name,
+            "name": f"models/{name}",
+            "display_name": name,
+            "lifecycle": "active",
+            "owned_by": "simdesk",
+            **fixed,
+        }
+        for name in (route[1], *_LISTED)
+    ]
+    listing = {
+        "object": "list",
+        "data": entries[1:],
+        "models": entries[1:],
+        "has_more": False,
+        "first_id": _LISTED[0],
+        "last_id": _LISTED[-1],
+    }
     return HttpResponse(200, msgspec.json.encode(entries[0] if route[1] else listing))

@@ -1,5 +1,7 @@
 """One episode: the desktop, the provider and the user, as a harness meets them."""
 
+from itertools import count
+
 import msgspec
 from msgspec.structs import replace
 
@@ -24,14 +26,14 @@ from simdesk.models.scripted import ScriptedModel
 from simdesk.provider.annotator import Annotator
 from simdesk.provider.catalog import Catalog
 from simdesk.provider.endpoint import Endpoint
-from simdesk.wire.apis import api_at
+from simdesk.wire.apis import COUNTING_ROUTES, api_at
 from simdesk.wire.dialects import Dialects
 from simdesk.world.faults import Saboteur
 from simdesk.world.limits import Limits
 from simdesk.world.outages import TIMEOUT_SECONDS
 from simdesk.world.person import Person
 from simdesk.world.port import Port
-from simdesk.world.vendor import Vendor, model_listing
+from simdesk.world.vendor import Vendor, side_route
 
 
 class World:
@@ -56,7 +58,7 @@ class World:
         dialects = Dialects(case.settings.dialect, case.settings.tools)
         endpoint = Endpoint(self.trace.gallery, Annotator(Catalog(case.settings.models), dialects))
         self._vendor = Vendor(endpoint, self._reply, case.all_faults, self._unsay)
-        self._requests = 0
+        self._requests, self._serials = 0, count(1)
 
     def device(self, name: str) -> Port:
         """The scenario's first device has no name."""
@@ -71,11 +73,13 @@ class World:
 
     def answer(self, call: HttpRequest) -> HttpResponse:
         if call.method != "POST" or not (api := api_at(call.path)):
-            return model_listing(call) or self._unserved(call)
+            return side_route(call, next(self._serials)) or self._unserved(call)
         endpoint = self._vendor.endpoint
         exchange = endpoint.receive(api, call, self._requests + 1, self.clock.now)
-        if call.path.endswith("/count_tokens"):
+        if call.path.endswith(COUNTING_ROUTES):
             return endpoint.count_tokens(exchange)
+        if api.NAME == "anthropic" and exchange.request.options.get("thread"):
+            return self._unserved(call, " with `thread`")
         self._requests += 1
         exchange = replace(exchange, screen=self._mark())
         self.limits.count_request(exchange.screen)
@@ -96,8 +100,8 @@ class World:
         self.trace.ending = replace(ending, score=score, unmet=tuple(unmet))
         return self.trace
 
-    def _unserved(self, call: HttpRequest) -> HttpResponse:
-        reason = f"simdesk does not serve {call.method} {call.path}"
+    def _unserved(self, call: HttpRequest, manner: str = "") -> HttpResponse:
+        reason = f"simdesk does not serve {call.method} {call.path}{manner}"
         # A bare "/" is how a harness sees whether anybody is there.
         if call.path != "/":
             self.cannot(reason, lost_action=False)

@@ -48,6 +48,19 @@ def answers(name, response, parts=()):
 
 
 REJECTED = [
+    ("anthropic", claude(user({"type": "image_url", "image_url": {"url": URL}})), "OpenAI's type"),
+    ("anthropic", claude(thinking={"type": "enabled", "budget_tokens": 5}), "at least 1024"),
+    ("anthropic", claude(compaction={"type": "summarize"}, context_management={"edits": []}), "combined"),
+    (
+        "anthropic",
+        claude(user(), assistant({"type": "compaction", "content": "x", "signature": "s"}), user()),
+        "come first",
+    ),
+    (
+        "responses",
+        responses(user(), {"type": "custom_tool_call", "call_id": "c1", "name": "f", "input": "x"}),
+        "No tool output",
+    ),
     ("anthropic", claude(user(), assistant(use()), user()), "no tool_result follows"),
     ("anthropic", claude(user(result())), "answers no tool_use"),
     ("anthropic", claude(user(), assistant(use()), user(text(), result())), "must come before"),
@@ -163,6 +176,38 @@ ACCEPTED = [
         ),
     ),
     ("gemini", gemini(model_calls("go_back"), answers("go_back", {"current_url": "x"}, SCREENSHOT), tools=BROWSER)),
+    ("anthropic", claude(user(), assistant(use(toolset_name=None, caller=None)), user(result()))),
+    (
+        "gemini",
+        {
+            "model": "gemini-2.5-flash",
+            "system_instruction": {"parts": {"text": "x"}},
+            "contents": {"parts": {"text": "x"}},
+        },
+    ),
+    (
+        "chat",
+        chat(
+            user(),
+            {"role": "assistant", "tool_calls": [{"id": "c1", "custom": {"name": "f", "input": "x"}}]},
+            CHAT_RESULT,
+        ),
+    ),
+    (
+        "chat",
+        chat(
+            user(),
+            {"role": "assistant", "function_call": {"name": "f", "arguments": "{}"}},
+            {"role": "function", "content": "x"},
+        ),
+    ),
+    (
+        "chat",
+        chat(
+            user({"type": "image_url", "image_url": URL.replace(";", ";charset=utf-8;")}),
+            context_management={"edits": []},
+        ),
+    ),
 ]
 
 

@@ -148,3 +148,37 @@ def test_a_response_that_was_not_stored_cannot_be_built_on():
     first = bench.post("responses", responses(store=False))[1]
     error = bench.post("responses", responses(previous_response_id=first["id"]))[1]["error"]
     assert error["code"] == "previous_response_not_found"
+
+
+def test_key_order_and_nulls_in_blocks_that_are_only_carried_do_not_unbind():
+    bench, source = Bench(), {"type": "text", "media_type": "text/plain", "data": "x"}
+    content = bench.post("anthropic", claude(user({"type": "document", "source": source}), **BINDING))[1]["content"]
+    again = user({"source": dict(reversed(source.items())), "title": None, "type": "document"})
+    assert bench.post("anthropic", claude(again, assistant(*content), user(), **BINDING))[0] == 200
+
+
+def test_thinking_that_was_dropped_may_be_left_out_afterwards():
+    bench = Bench()
+    dropping = BINDING | {"thinking": {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}}
+    messages = converse(bench, 2, **BINDING)
+    prune_first_image(messages)
+    messages += [assistant(*bench.post("anthropic", claude(*messages, **dropping))[1]["content"]), user()]
+    drop_thought(3)(messages)
+    assert bench.post("anthropic", claude(*messages, **BINDING))[0] == 200
+
+
+def test_a_signed_summary_must_come_back_as_it_was():
+    bench = Bench()
+    (block,) = bench.post("anthropic", claude(tools=TOOLS, compaction={"type": "summarize"}))[1]["content"]
+    statuses = [
+        bench.post("anthropic", claude(assistant(block | change), user()))[0] for change in ({}, {"content": "x"})
+    ]
+    assert statuses == [200, 400]
+
+
+@pytest.mark.parametrize("cut", [Thinking("Hm"), Call("c1", "computer_call", '{"action":{"type":"cli')])
+def test_a_response_that_the_token_limit_cut_can_be_built_on(cut):
+    bench = Bench()
+    bench.reply = Reply((cut,), "length")
+    first = bench.post("responses", responses(model="gpt-5.4"))[1]
+    assert bench.post("responses", responses(previous_response_id=first["id"]))[0] == 200

@@ -159,3 +159,22 @@ def test_a_recording_stays_aligned_when_a_reply_is_lost(kind):
     faulty = Case(scenario=BUSY, recording=recording.recording, faults=(Fault(kind, 2),))
     trace = run_case(faulty, built_in("gui", {"stream": True}))
     assert (len(trace.of(Mishap)), {verdict.status for verdict in judge(trace)}) == (1, {"pass"})
+
+
+def test_a_lost_reply_leaves_its_conversation_as_it_was():
+    world = alone(Fault("dropped-connection", 2))
+    with intercepting(world.answer):
+        client = openai.OpenAI(base_url="http://127.0.0.1:9/v1", api_key="k", max_retries=0)
+        ask = {"model": "gpt-4o", "input": "Hello", "conversation": client.conversations.create().id}
+        client.responses.create(**ask)
+        with pytest.raises(openai.APIConnectionError):
+            client.responses.create(**ask)
+        counted = client.responses.input_tokens.count(**ask).input_tokens
+        assert client.responses.create(**ask).usage.input_tokens == counted
+    assert [len(exchange.request.messages) for exchange in world.trace.exchanges] == [1, 3, 3]
+
+
+def test_a_thread_is_unserved_and_not_rejected():
+    world, body = alone(), bodies.claude(bodies.user(bodies.result()), thread={"type": "continue"})
+    assert world.answer(HttpRequest("POST", "/v1/messages", {}, json.dumps(body).encode())).unserved
+    assert world.trace.exchanges == []

@@ -6,12 +6,14 @@ from simdesk.core.conversation import Call, Image, Opaque, Request, Result, Text
 from simdesk.core.exchange import Objection
 from simdesk.provider.catalog import Profile
 from simdesk.provider.rules.rule import Findings, Hearsay, place, placed_blocks
+from simdesk.provider.signatures import is_ours, seal
 from simdesk.provider.tokens import presented
 from simdesk.wire.apis.api import is_compaction
 from simdesk.wire.fields import Field, load_object
 
 _MAX_MESSAGES = 100_000
 _MAX_MARKERS = 4
+_LEAST_BUDGET = 1024
 _MAX_BASE64_BYTES = 10 * 1024 * 1024
 _MAX_SIDE, _MAX_SIDE_AMONG_MANY, _MANY = 8000, 2000, 20
 _STRICT_VERSION = "2026-10-21"
@@ -47,6 +49,13 @@ def content(request: Request, profile: Profile) -> Findings:
                 yield Hearsay("content", f"{where}: a text block holds only white space")
             case Result(is_error=True, content=inner) if any(isinstance(part, Image) for part in inner):
                 yield Objection("content", f"{where}: all content of a tool_result must be text if `is_error` is true")
+            case Opaque("image_url" | "input_text" | "input_image" | "output_text" as kind):
+                yield Objection("shape", f"{where}: {kind!r} is OpenAI's type of block, not one of this API's")
+            case Text(text, extra) if is_compaction(block) and (signature := load_object(extra).get("signature")):
+                if index or block is not messages[0].blocks[0]:
+                    yield Objection("order", f"{where}: a signed compaction block must come first in the messages")
+                if is_ours(str(signature)) and signature != seal(text):
+                    yield Objection("content", f"{where}: the compaction block does not match its signature")
             case Opaque("document") if role == "assistant" and _is_strict(request):
                 yield Objection("content", f"{where}: an assistant message cannot hold a document")
             case Text(_, extra) if role == "user" and '"citations"' in extra and _is_strict(request):
@@ -65,6 +74,12 @@ def settings(request: Request, profile: Profile) -> Findings:
         yield Objection(
             "settings", f"thinking.type: {options['thinking']['type'].value!r} is not supported by this model"
         )
+    if options["compaction"] and options["context_management"]:
+        yield Objection("settings", "compaction: cannot be combined with context_management")
+    if options["thinking"]["budget_tokens"].expect(int, _LEAST_BUDGET) < _LEAST_BUDGET:
+        yield Objection("settings", f"thinking.budget_tokens: must be at least {_LEAST_BUDGET}")
+    if options["max_tokens"].count() < 0:
+        yield Objection("settings", "max_tokens: must not be negative")
     kinds = [edit["type"].text() for edit in options["context_management"]["edits"]]
     if "clear_thinking_20251015" in kinds[1:]:
         yield Objection("settings", "context_management.edits: clear_thinking_20251015 must be listed first")

@@ -29,6 +29,9 @@ def reasoning(request: Request, profile: Profile) -> Findings:
         if _is_reasoning(before) and item_id(before) and (item.role != "assistant" or retold):
             message = f"Item '{item_id(before)}' of type 'reasoning' was provided without its required following item."
             yield Objection("reasoning", message, param="input")
+        unsealed = [block for block in item.blocks if isinstance(block, Thinking) and not block.signature]
+        if unsealed and request.options.get("store") is False:
+            yield Hearsay("reasoning", f"with store false, item {item_id(item)} needs its encrypted_content")
         if item_id(item).endswith(REASONED) and not _is_reasoning(before):
             yield Hearsay("reasoning", f"item {item_id(item)} was provided without the reasoning item before it")
 

@@ -79,5 +79,5 @@ def _duplicates(request: Request) -> Findings:
     results = Counter(block.call_id for block in blocks if isinstance(block, Result))
     for call_id in results - calls:
         yield Hearsay("pairing", f"{call_id} has more than one result")
-    for call_id in [call_id for call_id, count in calls.items() if count > 1]:
+    for call_id in [call_id for call_id, count in calls.items() if count > 1 and call_id]:
         yield Hearsay("pairing", f"more than one call has the id {call_id}")

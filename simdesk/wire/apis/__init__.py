@@ -5,6 +5,7 @@ from simdesk.wire.apis.api import Api
 
 _MODULES: list[Api] = [anthropic, chat, responses, gemini]
 APIS = {api.NAME: api for api in _MODULES}
+COUNTING_ROUTES = ("/count_tokens", "/input_tokens", ":countTokens")
 
 
 def api_at(path: str) -> Api | None:

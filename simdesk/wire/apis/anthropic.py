@@ -128,16 +128,21 @@ def _block(part: Field, gallery: Gallery) -> Block:
     match part["type"].text():
         case "tool_use":
             arguments = dump(part["input"].expect(dict))
-            return Call(part["id"].text(), part["name"].text(), arguments, part.extra("toolset_name"))
+            return Call(part["id"].text(), part["name"].text(), arguments, _toolset(part))
         case "tool_result":
             content = tuple(_leaf(inner, gallery) for inner in _parts(part["content"]))
             is_error = part["is_error"].expect(bool, False)
-            return Result(part["tool_use_id"].text(), content, is_error, part.extra("toolset_name"))
+            return Result(part["tool_use_id"].text(), content, is_error, _toolset(part))
         case "thinking":
             return Thinking(part["thinking"].text(), part["signature"].text())
         case "compaction" if part["content"]:
             return compaction(part["content"].text(), **part.without("type", "content", "cache_control"))
     return _leaf(part, gallery)
+
+
+def _toolset(part: Field) -> str:
+    """The SDK's own blocks have a null here, once they are dumped."""
+    return part.extra("toolset_name") if part["toolset_name"] else ""
 
 
 def _leaf(part: Field, gallery: Gallery) -> Text | Image | Opaque:
@@ -153,7 +158,7 @@ def _leaf(part: Field, gallery: Gallery) -> Text | Image | Opaque:
                     if part["transformations"]["oversized_image"].value == "error"
                     else image
                 )
-            return linked_image(dump(source.value))
+            return linked_image((source["url"] or source["file_id"]).text())
     return Opaque(kind, dump(part.without("cache_control")))
 
 

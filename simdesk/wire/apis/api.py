@@ -13,7 +13,7 @@ from simdesk.core.geometry import Size
 from simdesk.wire.fields import Field, Json, dump
 
 _PIECE_LENGTH = 24
-_DATA_URL = re.compile(r"data:([^;,]*);base64,")
+_DATA_URL = re.compile(r"data:([^;,]*)(?:;[^;,]*)*?;base64,")
 
 
 class Api(Protocol):

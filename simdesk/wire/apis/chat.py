@@ -104,9 +104,11 @@ def _message(message: Field, gallery: Gallery) -> Message:
         raise message["content"].error("field required")
     content = _content(message["content"], gallery)
     if role == "tool":
-        call_id = message["tool_call_id"].text("" if message["role"].value == "function" else None)
+        call_id = message["tool_call_id"].text(_LEGACY_CALL if message["role"].value == "function" else None)
         return Message("tool", (Result(call_id, content),))
     blocks: list[Block] = [*content, *map(_call, message["tool_calls"])]
+    if legacy := message["function_call"]:
+        blocks.append(Call(_LEGACY_CALL, legacy["name"].text(), legacy["arguments"].text()))
     if reasoning := message["reasoning_content"].text(""):
         blocks.insert(0, Thinking(reasoning))
     return Message(role, tuple(blocks))
@@ -129,6 +131,8 @@ def _part(part: Field, gallery: Gallery) -> Text | Image | Opaque:
 
 
 def _call(call: Field) -> Call:
+    if custom := call["custom"]:
+        return Call(call["id"].text(), custom["name"].text(), custom["input"].text())
     function = call["function"]
     return Call(call["id"].text(), function["name"].text(), function["arguments"].text())
 

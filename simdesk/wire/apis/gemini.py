@@ -25,7 +25,7 @@ from simdesk.wire.apis.api import event, inline_image, linked_image, pieces
 from simdesk.wire.fields import Field, Json, dump, load_object
 
 NAME = "gemini"
-PATH = re.compile(r"/models/(?P<model>[^/:]+):(generateContent|(?P<stream>streamGenerateContent))$")
+PATH = re.compile(r"/models/(?P<model>[^/:]+):(generateContent|countTokens|(?P<stream>streamGenerateContent))$")
 
 _ROLES: dict[str, Role] = {"user": "user", "model": "assistant", "function": "user", "tool": "user"}
 _OWN_KEYS = ("args", "response", "parameters", "parametersJsonSchema")
@@ -45,7 +45,7 @@ _STATUSES = {
 def read_request(given: Field, gallery: Gallery) -> Request:
     body = Field(_camel(given.expect(dict)), given.path)
     messages: list[Message] = []
-    for content in body["contents"]:
+    for content in _listed(body["contents"]):
         role = _ROLES[content["role"].choice(tuple(_ROLES)) if content["role"].value else "user"]
         messages.append(Message(role, _blocks(content, messages[-1:], gallery)))
     instruction = body["systemInstruction"]
@@ -53,11 +53,16 @@ def read_request(given: Field, gallery: Gallery) -> Request:
         NAME,
         body["model"].text(),
         tuple(messages),
-        tuple(tool for group in body["tools"] for tool in _tools(group)),
+        tuple(tool for group in _listed(body["tools"]) for tool in _tools(group)),
         (Text(instruction.value),) if isinstance(instruction.value, str) else _blocks(instruction, [], gallery),
         stream=bool(body["stream"].value),
         options=body.without("model", "contents", "tools", "systemInstruction", "stream"),
     )
+
+
+def _listed(field: Field) -> list[Field]:
+    """One object may stand for a list of one."""
+    return [field] if isinstance(field.value, dict) else list(field)
 
 
 def _camel(value: Any, depth: int = 0) -> Any:
@@ -72,7 +77,7 @@ def _camel(value: Any, depth: int = 0) -> Any:
 
 
 def _tools(group: Field) -> Iterator[Tool]:
-    for declaration in group["functionDeclarations"]:
+    for declaration in _listed(group["functionDeclarations"]):
         schema = dump((declaration["parameters"] or declaration["parametersJsonSchema"]).expect(dict, {}))
         # Its own schema format spells JSON Schema's types in capitals.
         parameters = load_object(re.sub(r'"type":"[A-Z]+"', lambda match: match[0].lower(), schema))
@@ -86,7 +91,7 @@ def _blocks(content: Field, before: list[Message], gallery: Gallery) -> tuple[Bl
     """Ids are optional: a call without one is named after its place, and responses answer calls in order."""
     calls = (block.id for message in before for block in message.blocks if isinstance(block, Call))
     blocks: list[Block] = []
-    for part in content["parts"]:
+    for part in _listed(content["parts"]):
         if call := part["functionCall"]:
             extra = {key: value for key, value in call["args"].expect(dict, {}).items() if key == "safety_decision"}
             extra |= load_object(part.extra("thoughtSignature"))

@@ -31,7 +31,7 @@ from simdesk.wire.apis.api import compaction, event, is_compaction, linked_image
 from simdesk.wire.fields import Field, Json, dump, load_object
 
 NAME = "responses"
-PATH = re.compile(r"/responses(/(?P<compact_only>compact))?$")
+PATH = re.compile(r"/responses(/(?P<compact_only>compact)|/input_tokens)?$")
 COMPUTER_CALL = "computer_call"
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
@@ -58,7 +58,16 @@ def read_request(body: Field, gallery: Gallery) -> Request:
         position += len(messages[-1].blocks)
     options = body.without("model", "input", "tools", "instructions", "stream")
     stream = body["stream"].expect(bool, False)
-    return Request(NAME, body["model"].text(), tuple(messages), tools, system, tuple(markers), stream, options)
+    return Request(
+        NAME,
+        body["model"].text("" if body["prompt"] else None),
+        tuple(messages),
+        tools,
+        system,
+        tuple(markers),
+        stream,
+        options,
+    )
 
 
 def _tool(tool: Field) -> Tool:
@@ -86,7 +95,9 @@ def _block(kind: str, item: Field, gallery: Gallery) -> Block:
             actions = item[key].expect(list if key == "actions" else dict)
             checks = ["pending_safety_checks"] * bool(list(item["pending_safety_checks"]))
             return Call(item["call_id"].text(), kind, dump({key: actions}), item.extra("id", *checks))
-        case "function_call_output":
+        case "custom_tool_call":
+            return Call(item["call_id"].text(), item["name"].text(), item["input"].text(), item.extra("id"))
+        case "function_call_output" | "custom_tool_call_output":
             if not item["output"]:
                 raise item["output"].error("field required")
             return Result(item["call_id"].text(), _content(item["output"], gallery))
