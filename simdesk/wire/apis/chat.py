@@ -45,6 +45,8 @@ _FINISH_REASONS: dict[Stop, str] = {
     "compaction": "stop",
 }
 BREAKPOINT_SECONDS = 1800
+_LEGACY_CALL = ""
+"""The older `function_call` has no id."""
 _ERROR_TYPES = {429: "requests", 500: "server_error", 503: "server_error"}
 
 
