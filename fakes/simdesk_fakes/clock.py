@@ -24,17 +24,16 @@ _WORKER_THREADS = ("MainThread", "asyncio_", "ThreadPoolExecutor-", "AnyIO worke
 
 class _Clock:
     def __init__(self) -> None:
-        self._file = os.path.join(os.environ["SIMDESK_SCRATCH"], "clock")
         self._monotonic, self._sleep = time.monotonic, time.sleep
         self._ticks = itertools.count()
-        self._virtual = time.time()
+        self._virtual: float = time.time()
         self.skipped = self.slept = 0.0
 
     def time(self) -> float:
         try:
-            with open(self._file, "rb", buffering=0) as file:
+            with open(os.path.join(os.environ["SIMDESK_SCRATCH"], "clock"), "rb", buffering=0) as file:
                 (self._virtual,) = struct.unpack("d", file.read())
-        except OSError:
+        except (OSError, KeyError):
             pass
         # Each reading is a microsecond later, so that a loop which only watches the clock ends.
         return self._virtual + self.slept + next(self._ticks) / 1e6

@@ -1,17 +1,31 @@
 """What was done is what was asked: once, at the right place, and nothing else."""
 
 import math
+from collections.abc import Iterator
 from itertools import zip_longest
 
 from simdesk.checks.gestures import gestures
 from simdesk.checks.steps import Step, limitation, steps
 from simdesk.checks.wording import describe_actions
-from simdesk.core.actions import ButtonDown, ButtonUp, Clear, Input, KeyDown, KeyUp, Move, Unknown, map_points, points
+from simdesk.core.actions import (
+    ButtonDown,
+    ButtonUp,
+    Clear,
+    Input,
+    KeyDown,
+    KeyUp,
+    Move,
+    Press,
+    Type,
+    Unknown,
+    map_points,
+    points,
+)
 from simdesk.core.conversation import Call
 from simdesk.core.driver import Operate
 from simdesk.core.geometry import Point, project
 from simdesk.core.plural import plural
-from simdesk.core.trace import Dispatch, Mishap, Trace
+from simdesk.core.trace import Copy, Dispatch, Mishap, Trace
 from simdesk.core.verdict import Verdict
 
 _ROUNDING_PIXELS = 2
@@ -19,6 +33,7 @@ _HARMLESS = (Move, KeyUp, ButtonUp)
 """A harness may park the pointer and let go of keys without being asked."""
 _UNFINISHED = (ButtonDown, KeyDown)
 """What remains of a click or a chord that an error cut in two."""
+_PASTE = Press(("ctrl", "v"))
 _AMBIGUOUS = {"changed-scale", "partial-text"}
 """Faults in whose step more than one thing is right, such as typing the rest of a text or leaving it."""
 
@@ -52,6 +67,7 @@ def _is_clear(step: Step) -> bool:
         bool(exchange.dialect)
         and min(screen.size) > 0
         and not step.limited
+        and not (step.of(Copy) and any(isinstance(event.action, KeyDown) for event in step.of(Dispatch)))
         and not step.faults & _AMBIGUOUS
         and not any(
             event.device or event.background or isinstance(event.action, Operate) for event in step.of(Dispatch)
@@ -68,7 +84,7 @@ def _fault(step: Step) -> tuple[str, dict[str, str]] | None:
     pointer = next((event.pointer for event in dispatches if event.pointer), step.area.center)
     on_screen = [map_points(action, lambda point: project(point, space, step.area)) for action in step.exchange.actions]
     asked = gestures([action for action in on_screen if isinstance(action, Input)], pointer)
-    done = gestures([event.action for event in dispatches if isinstance(event.action, Input)], pointer)
+    done = gestures(_inputs(step), pointer)
     kinds = {type(gesture) for gesture in asked}
     done = [gesture for gesture in done if type(gesture) in kinds or not isinstance(gesture, _HARMLESS)]
     if any(event.receipt.code for event in step.of(Dispatch)):
@@ -85,6 +101,17 @@ def _fault(step: Step) -> tuple[str, dict[str, str]] | None:
             evidence["note"] = f"points are on the {step.area.size} screen; the model aimed in {space.size}"
         return _diagnosis(wanted, got), evidence
     return None
+
+
+def _inputs(step: Step) -> Iterator[Input]:
+    """Pasting what it has just put on the clipboard is a harness's way to type."""
+    copied = None
+    for event in step.events:
+        if isinstance(event, Copy):
+            copied = event.text
+        elif isinstance(event, Dispatch) and isinstance(event.action, Input) and event.receipt.effect != "not_applied":
+            pastes = copied is not None and gestures([event.action], Point(0, 0)) == [_PASTE]
+            yield Type(copied or "") if pastes else event.action
 
 
 def _was_hindered(step: Step) -> bool:

@@ -22,6 +22,7 @@ _RUN_OPTIONS: list[Decorator] = [
         type=float,
         help="End a command that is silent for so long, or twice that at its start.  [default: 30]",
     ),
+    click.option("--preload", metavar="MODULE", multiple=True, help="Import it once, and fork a Python command."),
     click.option("--follow-ups", type=click.Choice(["stdin"]), help="How a command takes the user's later messages."),
     click.option("--stop", type=click.Choice(["sigint"]), help="How the user stops a command."),
     click.option("--fault", "faults", metavar="KIND@CALL", multiple=True, help="Make one call go wrong: popup@3."),

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import count
 from pathlib import Path
 
@@ -70,8 +71,8 @@ def run_cases(cases: Sequence[Case], options: Options, json_only: bool, source: 
         raise InputError("is a file, and --out needs a folder", options.out)
     cases = [_with_options(case, options) for case in cases]
     width = max(len(case.scenario.name) + 2 * bool(case.scenario.phases) for case in cases)
-    with own_apps(options.apps):
-        return _report(_runs(cases, options, source), width, json_only)
+    with own_apps(options.apps), _harness(options) as harness:
+        return _report(_runs(cases, harness, options, source), width, json_only)
 
 
 def _with_options(case: Case, options: Options) -> Case:
@@ -106,18 +107,19 @@ def list_scenarios(json_only: bool) -> None:
         click.echo(f"{click.style(scenario.name.ljust(width), bold=True)}  {scenario.about}")
 
 
-def _harness(options: Options) -> Harness:
+def _harness(options: Options) -> AbstractContextManager[Harness]:
     if options.command:
         from simdesk.run.command import Command
+        from simdesk.run.preloaded import Preloaded
 
-        return Command(options.command, options.timeout, bool(options.follow_ups), bool(options.stop))
+        command = Command(options.command, options.timeout, bool(options.follow_ups), bool(options.stop))
+        return Preloaded(command, options.preload) if options.preload else nullcontext(command)
     from simdesk.run.built_in import built_in
 
-    return built_in(options.harness, options.settings)
+    return nullcontext(built_in(options.harness, options.settings))
 
 
-def _runs(cases: Sequence[Case], options: Options, source: Path | None) -> Iterator[Result]:
-    harness = _harness(options)
+def _runs(cases: Sequence[Case], harness: Harness, options: Options, source: Path | None) -> Iterator[Result]:
     taken: set[str] = set()
     for trace in (trace for case in cases for trace in run_phases(case, harness)):
         case = trace.case

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from simdesk.world.world import World
 
 DUMMY_KEY = "simdesk-dummy-key"
+NOWHERE = "http://127.0.0.1:9"
+"""Nothing listens here, should a request that ought to be intercepted ever be sent."""
 
 _KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY")
 _BASE_URLS = {

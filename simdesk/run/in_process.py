@@ -12,13 +12,10 @@ from unittest import mock
 
 from simdesk.core.driver import Driver, User
 from simdesk.core.trace import Ending
-from simdesk.run.environment import environment
+from simdesk.run.environment import NOWHERE, environment
 from simdesk.run.intercept import Unserved, intercepting
 from simdesk.world.limits import EpisodeOver
 from simdesk.world.world import World
-
-# Nothing listens here, should a request ever slip past the interception.
-_URL = "http://127.0.0.1:9"
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,7 @@ class InProcess:
     takes_stops: bool = True
 
     def __call__(self, world: World) -> Ending:
-        variables = environment(os.environ, world, _URL)
+        variables = environment(os.environ, world, NOWHERE)
         with mock.patch.dict(os.environ, variables, clear=True), intercepting(world.answer), _virtual_sleeps(world):
             try:
                 self.agent(world.case.scenario.task, world.computer, world.user)

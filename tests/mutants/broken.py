@@ -114,6 +114,15 @@ class AsciiOnly(Plain):
         super().act(Type(action.text.encode("ascii", "ignore").decode()) if isinstance(action, Type) else action)
 
 
+class PastesInCapitals(Plain):
+    trips, says = "action.match", "altered"
+
+    def act(self, action):
+        if isinstance(action, Type):
+            self.world.computer.copy(action.text.upper())
+        super().act(Press(("ctrl", "v")) if isinstance(action, Type) else action)
+
+
 class ClicksTwice(Plain):
     trips, says = "action.match", "altered"
 

@@ -32,6 +32,13 @@ class KeyByKey(Sound):
         return None
 
 
+class Pastes(Sound):
+    def act(self, action):
+        if isinstance(action, Type):
+            self.world.computer.copy(action.text)
+        super().act(Press(("ctrl", "v")) if isinstance(action, Type) else action)
+
+
 class TidyHands(Sound):
     def act(self, action):
         super().act(action)
