@@ -120,7 +120,7 @@ REJECTED = [
     ("responses", responses(user(), COMPUTER_CALL, COMPUTER_OUTPUT, tools=PREVIEW), "unacknowledged"),
     (
         "responses",
-        responses(user(), COMPUTER_CALL, COMPUTER_OUTPUT | {"acknowledged_safety_checks": None}, tools=COMPUTER),
+        responses(user(), COMPUTER_CALL, COMPUTER_OUTPUT | {"acknowledged_safety_checks": CHECKS}, tools=COMPUTER),
         "takes no",
     ),
     ("responses", responses(previous_response_id="resp_x"), "not found"),
@@ -176,6 +176,10 @@ ACCEPTED = [
         ),
     ),
     ("gemini", gemini(model_calls("go_back"), answers("go_back", {"current_url": "x"}, SCREENSHOT), tools=BROWSER)),
+    (
+        "responses",
+        responses(user(), COMPUTER_CALL, COMPUTER_OUTPUT | {"acknowledged_safety_checks": None}, tools=COMPUTER),
+    ),
     ("anthropic", claude(user(), assistant(use(toolset_name=None, caller=None)), user(result()))),
     (
         "gemini",

@@ -44,10 +44,13 @@ def safety_checks(request: Request, profile: Profile) -> Findings:
             pending[block.id] = _check_ids(block.extra, "pending_safety_checks")
         elif isinstance(block, Result):
             where = place(request, index)
-            if "computer" in kinds and "acknowledged_safety_checks" in block.extra:
-                yield Objection(
-                    "safety", f"{where}: the computer tool takes no acknowledged_safety_checks", param="input"
-                )
+            # A null is said to be refused too, but OpenAI's own Agents SDK sends one with every screenshot.
+            if (
+                "computer" in kinds
+                and (given := load_object(block.extra).get("acknowledged_safety_checks")) is not None
+            ):
+                message = f"{where}: the computer tool takes no acknowledged_safety_checks"
+                yield Objection("safety", message, param="input") if given else Hearsay("safety", message)
             unanswered = pending.get(block.call_id, set()) - _check_ids(block.extra, "acknowledged_safety_checks")
             if unanswered and "computer" not in kinds:
                 message = f"{where}: the call has an unacknowledged safety check, {min(unanswered)}"
