@@ -54,5 +54,6 @@ def test_a_node_script_on_the_official_sdk(cli, third_party_python, monkeypatch)
 
 
 @pytest.mark.parametrize("recipe", sorted(RECIPES.iterdir()), ids=lambda path: path.name)
-def test_a_recipe_is_short(recipe):
+def test_a_recipe_is_short_and_shown_as_it_is_tested(recipe):
     assert len(recipe.read_text().splitlines()) <= 15
+    assert recipe.read_text() in (RECIPES.parent / "harnesses.md").read_text()
