@@ -153,7 +153,7 @@ def _paths(name: str, out: Path, source: Path | None, taken: set[str]) -> list[P
 
 def _report(runs: Iterator[Result], width: int, json_only: bool) -> int:
     results: list[Result] = []
-    told: set[tuple[str, str]] = set()
+    told: set[str] = set()
     for result in runs:
         results.append(result)
         if not json_only:

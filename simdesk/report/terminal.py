@@ -1,5 +1,6 @@
 """The report for people: a line for each run, and the evidence for whatever is amiss."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -26,8 +27,8 @@ def status_of(result: Result) -> Status:
     return next(status for status in _LABELS if status in statuses)
 
 
-def describe(result: Result, width: int, already_told: set[tuple[str, str]]) -> Iterator[str]:
-    """A warning that is in `already_told` is not repeated; those printed are added to it."""
+def describe(result: Result, width: int, already_told: set[str]) -> Iterator[str]:
+    """A cause that is in `already_told` is only named; those that are explained are added to it."""
     if result.ending == "skipped":
         yield f"{style('skip', dim=True)}  {plain(result.scenario):<{width}}  {result.verdicts[0].message}"
         return
@@ -42,18 +43,26 @@ def describe(result: Result, width: int, already_told: set[tuple[str, str]]) -> 
     figures += result.faults
     if result.ending != "finished":
         figures.append(result.ending)
-    yield f"{style(label, color, bold=True)}  {plain(result.scenario):<{width}}  {', '.join(figures)}"
-    for status in ("fail", "warn", "inconclusive"):
-        for verdict in result.verdicts:
-            repeated = status != "fail" and (verdict.check, verdict.message) in already_told
-            if verdict.status == status and not repeated and not (status == "inconclusive" and result.failed):
-                already_told.add((verdict.check, verdict.message))
-                yield from _explain(verdict)
-    told = {verdict.message for verdict in result.verdicts if not result.failed}
+    shown = ("fail", "warn") if result.failed else ("warn", "inconclusive")
+    amiss = [verdict for status in shown for verdict in result.verdicts if verdict.status == status]
+    new = [verdict for verdict in amiss if _cause(verdict) not in already_told]
+    already_told.update(map(_cause, new))
+    again = ", ".join(verdict.check for verdict in amiss if verdict not in new)
+    remark = style(f"; as above: {again}", dim=True) * bool(again)
+    yield f"{style(label, color, bold=True)}  {plain(result.scenario):<{width}}  {', '.join(figures)}{remark}"
+    for verdict in new:
+        yield from _explain(verdict)
+    told = {verdict.message for verdict in amiss}
     yield from (f"      note: {plain(notice)}" for notice in result.notices if notice not in told)
-    if result.failed:
+    if any(verdict.status == "fail" for verdict in new):
         yield f"      {style('replay:', bold=True)} {plain(result.replay)}"
         yield ""
+
+
+def _cause(verdict: Verdict) -> str:
+    """The same for one defect, wherever in a run it shows."""
+    words = [verdict.check, verdict.message, *(verdict.evidence.get(label, "") for label in ("why", "output"))]
+    return re.sub(r"[\d ,.-]", "", " ".join(words))
 
 
 def _explain(verdict: Verdict) -> Iterator[str]:

@@ -54,6 +54,11 @@ def test_a_failure_shows_its_evidence_and_the_command_that_replays_it(cli):
     assert (again.status, again.out.splitlines()[:6]) == (1, first.splitlines()[:6])
 
 
+def test_one_defect_is_explained_once(cli):
+    report = cli("run", "expense-form", "foreign-text", "--set", "prune_batch=1").out
+    assert (report.count("FAIL"), report.count("replay:"), report.count("as above: cache.prefix")) == (2, 1, 1)
+
+
 def test_ten_fresh_processes_give_one_digest(cli):
     run = cli("run", "expense-form", "--json").run
     for seed in range(10):
