@@ -17,23 +17,9 @@ from simdesk.sandbox.worker import HOME
 from simdesk.serve.guest import Guest
 from simdesk.serve.pixels import InPixels
 from simdesk.serve.routes import json_response
+from simdesk.x11.atspi.roles import atspi_role
 
 _NAMESPACES = {"st": "state", "cp": "component"}
-_ROLES = {
-    "window": "frame",
-    "button": "push-button",
-    "textbox": "entry",
-    "password": "password-text",
-    "textarea": "text",
-    "checkbox": "check-box",
-    "radio": "panel",
-    "dropdown": "combo-box",
-    "item": "list-item",
-    "cell": "table-cell",
-    "tabs": "page-tab-list",
-    "tab": "page-tab",
-    "scrollarea": "scroll-pane",
-}
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -100,7 +86,7 @@ def _accessibility(guest: Guest, call: HttpRequest) -> HttpResponse:
             elements[node.parent] if node.parent in elements else ElementTree.SubElement(root, "application", name=name)
         )
         elements[node.id] = ElementTree.SubElement(
-            parent, _ROLES.get(node.role, node.role), _attributes(node), name=name
+            parent, atspi_role(node.role).name.replace(" ", "-"), _attributes(node), name=name
         )
         elements[node.id].text = _NOT_IN_XML.sub("", node.value)
     return json_response({"AT": ElementTree.tostring(root, "unicode")})

@@ -1,0 +1,1 @@
+"""A world shown on Xvfb."""
