@@ -1,13 +1,13 @@
 """simdesk's HTTP routes, as functions.
 
-It speaks HTTP/1.0 on a bare socket, because importing `http.client` takes longer than a whole call.
+A stand-in program starts anew for every call, and its imports take longer than the call. So this speaks HTTP/1.0 on
+the bare `_socket`, and imports `json` only where there is some.
 """
 
 from __future__ import annotations
 
-import json
+import _socket
 import os
-import socket
 import sys
 
 TYPE_CHECKING = False
@@ -24,19 +24,26 @@ class Unsupported(Exception):
     """The real program or module can do this, and its stand-in cannot."""
 
 
+def _json() -> Any:
+    return __import__("json")
+
+
 def call(path: str, payload: object = None) -> bytes:
     """A GET without a payload, and else a POST of those bytes or that JSON."""
     scheme, _, rest = os.environ["SIMDESK_URL"].partition("://")
     place, slash, prefix = (rest, "", "") if scheme == "unix" else rest.partition("/")
     host, _, port = place.partition(":")
-    body = payload if isinstance(payload, bytes) else json.dumps(payload).encode() * (payload is not None)
+    body = b"" if payload is None else payload if isinstance(payload, bytes) else _json().dumps(payload).encode()
     head = (
         f"{'GET' if payload is None else 'POST'} {slash}{prefix}{path} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
     )
-    with socket.socket(socket.AF_UNIX if scheme == "unix" else socket.AF_INET) as connection:
+    connection = _socket.socket(_socket.AF_UNIX if scheme == "unix" else _socket.AF_INET)
+    try:
         connection.connect(place if scheme == "unix" else (host.encode(), int(port)))
         connection.sendall(head.encode() + body)
         response = b"".join(iter(lambda: connection.recv(1 << 20), b""))
+    finally:
+        connection.close()
     status, _, content = response.partition(b"\r\n\r\n")
     if not status.startswith(b"HTTP/1.1 20"):
         raise DesktopError(content.decode(errors="replace") or "the desktop closed the connection")
@@ -46,7 +53,7 @@ def call(path: str, payload: object = None) -> bytes:
 
 
 def act(kind: str, **fields: Any) -> None:
-    (receipt,) = json.loads(call("/desktop/act", {"actions": [{"type": kind, **fields}]}))["receipts"]
+    (receipt,) = _json().loads(call("/desktop/act", {"actions": [{"type": kind, **fields}]}))["receipts"]
     if "code" in receipt:
         raise DesktopError(f"{receipt['code']}: {receipt['message']}")
     if "message" in receipt:
@@ -73,17 +80,17 @@ def crop(x: int, y: int, width: int, height: int) -> str:
 
 def geometry() -> dict[str, list[int]]:
     """`area` is x, y, width and height; `pointer` is x and y."""
-    return dict(json.loads(call("/desktop/geometry")))
+    return dict(_json().loads(call("/desktop/geometry")))
 
 
 def windows() -> list[dict[str, Any]]:
     """From the bottom to the top, each with `id`, `name`, `bounds`, `active` and `visible`."""
-    return list(json.loads(call("/desktop/windows")))
+    return list(_json().loads(call("/desktop/windows")))
 
 
 def clipboard(text: str | None = None) -> str:
     """Sets it, if given `text`."""
-    return str(json.loads(call("/desktop/clipboard", None if text is None else {"text": text}))["text"])
+    return str(_json().loads(call("/desktop/clipboard", None if text is None else {"text": text}))["text"])
 
 
 def unsupported(what: str, lost_action: bool = True) -> Unsupported:

@@ -5,7 +5,7 @@ from simdesk.core.case import Case
 from simdesk.core.scenario_file import load_scenario
 from simdesk.run.episode import run_case
 from tests.mutants.broken import MUTANTS
-from tests.mutants.sound import SOUND, Compacts, Sound, StepLimit
+from tests.mutants.sound import SOUND, Compacts, HalfSizeJpeg, Sound, StepLimit
 
 
 def verdicts_on(harness):
@@ -31,6 +31,12 @@ def test_the_plain_harness_passes_every_check():
 @pytest.mark.parametrize("harness", SOUND)
 def test_a_sound_harness_raises_no_alarm(harness):
     assert [verdict for verdict in verdicts_on(harness)[1].values() if verdict.status == "fail"] == []
+
+
+def test_the_scripted_model_reads_a_frame_of_640_pixels_at_jpeg_quality_60():
+    trace, verdicts = verdicts_on(HalfSizeJpeg)
+    assert (trace.exchanges[-1].space, trace.ending.score) == ((640, 400), 1)
+    assert {verdict.status for verdict in verdicts.values()} == {"pass"}
 
 
 def test_a_step_limit_is_only_a_warning():
