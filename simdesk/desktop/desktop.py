@@ -117,7 +117,8 @@ class Desktop:
             if effect.after:
                 self._delayed.append((self.clock.now + effect.after, replace(effect, after=0), origin))
             elif not (effect.when or effect.unless) or effect.applies(self.truth()):
-                stack = self.devices[origin.device].stack
+                # The first device has the scenario's name, which a later phase changes.
+                stack = self.devices.get(origin.device, self.main).stack
                 effects.apply(self, effect, stack, stack.numbered(origin.window))
 
     def step(self) -> None:

@@ -44,3 +44,11 @@ def test_a_fault_of_one_phase_does_not_haunt_the_next():
     _, second = run_phases(case, Sound())
     assert World(second.case).computer.resolution == (800, 600)
     assert run_case(second.case, Sound()).ending.score == 1
+
+
+def test_an_effect_that_is_still_to_come_crosses_into_the_next_phase():
+    late = {"step": 1, "do": [{"after": 500, "notify": "Late"}]}
+    _, second = run_phases(office(events=[late], phases=[SEQUEL]), Sound())
+    world = World(second.case)
+    world.desktop.wait(500 - world.clock.now + 4)
+    assert node(world, label="Late")
