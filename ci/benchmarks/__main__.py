@@ -3,7 +3,7 @@ import os
 import platform
 import sys
 
-NAMES = ["desktop", "provider", "cassettes"]
+NAMES = ["desktop", "provider", "cassettes", "x11"]
 
 machine = f"{os.cpu_count()} cores, {platform.machine()}, load {os.getloadavg()[0]:.1f}"
 print(f"{machine}, Python {platform.python_version()}")

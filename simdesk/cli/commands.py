@@ -12,6 +12,9 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 _DIALECT = click.option("--dialect", metavar="NAME", help="Force an action dialect.  [default: the one on offer]")
+_X11 = click.option(
+    "--x11", is_flag=True, default=None, help="Show the desktop on an X display, for the real tools."
+)
 _RUN_OPTIONS: list[Decorator] = [
     click.option("--harness", metavar="NAME", help="A built-in harness.  [default: gui]"),
     click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="A setting of the built-in harness."),
@@ -26,6 +29,7 @@ _RUN_OPTIONS: list[Decorator] = [
     click.option("--stop", type=click.Choice(["sigint"]), help="How the user stops a command."),
     click.option("--fault", "faults", metavar="KIND@CALL", multiple=True, help="Make one call go wrong: popup@3."),
     click.option("--apps", metavar="MODULE", multiple=True, help="Import the Python apps that a scenario names."),
+    _X11,
     _DIALECT,
     _JSON,
 ]
@@ -104,6 +108,7 @@ def check(source: Path, as_json: bool) -> int:
 @click.option("--fault", "faults", metavar="KIND@CALL", multiple=True, help="Make one call go wrong: overloaded@2.")
 @click.option("--apps", metavar="MODULE", multiple=True, help="Import the Python apps that a scenario names.")
 @click.option("--out", metavar="DIR", help="Where a scenario's trace goes.  [default: simdesk-out]")
+@_X11
 @_DIALECT
 @_JSON
 def serve(scenario: str | None, port: int, as_json: bool, **given: Any) -> None:

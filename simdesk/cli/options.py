@@ -30,6 +30,7 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
     dialect: str = ""
     tools: ToolNames | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0)] = 30.0
+    x11: bool = False
 
     @classmethod
     def gather(cls, given: dict[str, Any], command: list[str] | None) -> "Options":
@@ -55,6 +56,7 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
         words = ["simdesk", "replay", str(case)]
         if self.timeout != Options().timeout:
             words += ["--timeout", f"{self.timeout:g}"]
+        words += ["--x11"] * self.x11
         flags = [("--follow-ups", self.follow_ups), ("--stop", self.stop), *(("--apps", app) for app in self.apps)]
         words += [word for flag, value in flags if value for word in (flag, value)]
         if self.command:

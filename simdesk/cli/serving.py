@@ -16,14 +16,16 @@ from simdesk.core.trace_file import save_trace
 from simdesk.serve.episodes import Episodes
 from simdesk.serve.routes import json_response
 from simdesk.serve.server import serving
+from simdesk.x11.display import showing
 
 
-def serve(case: Case, port: int, saved: Path | None, json_only: bool) -> None:
+def serve(case: Case, port: int, saved: Path | None, json_only: bool, x11: bool = False) -> None:
     episodes = Episodes(case)
 
     def handle(call: HttpRequest) -> HttpResponse:
         try:
-            return episodes(call)
+            with bridge.settled() if bridge else contextlib.nullcontext():
+                return episodes(call)
         except SetupError as error:
             click.echo(f"simdesk: {error}", err=True)
             return json_response({"error": str(error)}, 500)
@@ -31,9 +33,11 @@ def serve(case: Case, port: int, saved: Path | None, json_only: bool) -> None:
             if not saved:
                 episodes.first.trace.events.clear()
 
-    with contextlib.suppress(KeyboardInterrupt), episodes, serving(handle, port) as url:
-        task = case.scenario.task
-        click.echo(json.dumps({"url": url, "task": task}) if json_only else _greeting(url, task))
+    display = showing(lambda: episodes.first) if x11 else contextlib.nullcontext()
+    with contextlib.suppress(KeyboardInterrupt), episodes, display as bridge, serving(handle, port) as url:
+        task, variables = case.scenario.task, bridge.variables if bridge else {}
+        found = {name.lower(): variables[name] for name in ("DISPLAY", "XAUTHORITY") if bridge}
+        click.echo(json.dumps({"url": url, "task": task} | found) if json_only else _greeting(url, task, variables))
         sys.stdout.flush()
         signal.pause()
     if saved:
@@ -41,6 +45,7 @@ def serve(case: Case, port: int, saved: Path | None, json_only: bool) -> None:
         click.echo(f"To judge what happened: simdesk check {saved}", err=True)
 
 
-def _greeting(url: str, task: str) -> str:
+def _greeting(url: str, task: str, variables: dict[str, str]) -> str:
     exports = f"export SIMDESK_URL={url} ANTHROPIC_BASE_URL={url} OPENAI_BASE_URL={url}/v1 GOOGLE_GEMINI_BASE_URL={url}"
+    exports += "".join(f" {name}={value}" for name, value in variables.items())
     return "\n".join([f"Listening on {url}; Ctrl-C ends it.", f"  {exports}", *[f"Task: {task}"] * bool(task)])

@@ -86,7 +86,7 @@ def serve(name: str | None, port: int, options: Options, json_only: bool) -> Non
     with own_apps(options.apps):
         case = _case(name, options) if name else Case(scenario=Scenario(task=""))
         saved = _paths(case.scenario.name, Path(options.out), None, set())[1] if name else None
-        serving.serve(_with_options(case, options), port, saved, json_only)
+        serving.serve(_with_options(case, options), port, saved, json_only, options.x11)
 
 
 def check(source: Path, json_only: bool) -> int:
@@ -110,7 +110,9 @@ def _harness(options: Options) -> Harness:
     if options.command:
         from simdesk.run.command import Command
 
-        return Command(options.command, options.timeout, bool(options.follow_ups), bool(options.stop))
+        return Command(options.command, options.timeout, bool(options.follow_ups), bool(options.stop), x11=options.x11)
+    if options.x11:
+        raise InputError("--x11 is for a command: give one after --")
     from simdesk.run.built_in import built_in
 
     return built_in(options.harness, options.settings)

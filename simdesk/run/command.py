@@ -6,9 +6,10 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
@@ -21,6 +22,10 @@ from simdesk.serve.site import Site
 from simdesk.serve.stand_ins import with_stand_ins
 from simdesk.serve.timekeeper import SLEEP_ROUTE, Timekeeper
 from simdesk.world.world import World
+from simdesk.x11.display import showing
+
+if TYPE_CHECKING:
+    from simdesk.x11.bridge import Bridge
 
 _POLL_SECONDS = 0.02
 _OUTPUT_BYTES = 4000
@@ -37,13 +42,16 @@ class Command:
     """As lines on its standard input."""
     takes_stops: bool = False
     """As SIGINT."""
+    x11: bool = False
+    """It gets an X display and the real tools."""
 
     def __call__(self, world: World) -> Ending:
         with tempfile.TemporaryDirectory(prefix="simdesk-") as scratch:
             folder = Path(scratch)
             watch = _Watch(world, self.timeout, Timekeeper(world, folder / "clock"))
-            with contextlib.closing(watch.site), serving(watch.handle) as url:
-                variables = with_stand_ins(environment(os.environ, world, url), folder)
+            display = watch.on_x11() if self.x11 else contextlib.nullcontext({})
+            with contextlib.closing(watch.site), display as x_variables, serving(watch.handle) as url:
+                variables = with_stand_ins(environment(os.environ, world, url) | x_variables, folder, self.x11)
                 process = watch.process = self._start(variables, folder / "output")
                 try:
                     ending = watch.until_over(process)
@@ -81,17 +89,33 @@ class _Watch:
         self.last_call = time.monotonic()
         self.failure: Exception | None = None
         self.process: subprocess.Popen[bytes] | None = None
+        self.bridge: Bridge | None = None
+
+    @contextlib.contextmanager
+    def on_x11(self) -> Iterator[dict[str, str]]:
+        with showing(lambda: self.world, self._note_call) as self.bridge:
+            yield self.bridge.variables
 
     def handle(self, call: HttpRequest) -> HttpResponse:
+        with self.bridge.settled() if self.bridge else contextlib.nullcontext():
+            return self._handle(call)
+
+    def _note_call(self) -> None:
+        self.timekeeper.note_call()
+        if self.process and self.process.returncode is None:
+            _relay(self.world, self.process)
+
+    def _silence(self) -> float:
+        return time.monotonic() - max(self.last_call, self.bridge.last_request if self.bridge else self.last_call)
+
+    def _handle(self, call: HttpRequest) -> HttpResponse:
         # A harness that only sleeps has hung all the same.
         if call.path == SLEEP_ROUTE:
             return self.timekeeper.sleep(call.body)
         self.last_call = float("inf")
         try:
             response = self.site(call)
-            self.timekeeper.note_call()
-            if self.process:
-                _relay(self.world, self.process)
+            self._note_call()
             return response
         except Exception as error:
             # A fault of simdesk's own must not pass for the harness's.
@@ -102,7 +126,9 @@ class _Watch:
 
     def until_over(self, process: subprocess.Popen[bytes]) -> Ending:
         while process.poll() is None and not (self.world.limits.ending or self.failure):
-            if time.monotonic() - self.last_call > self.allowed:
+            if self.bridge and self.bridge.failure:
+                raise self.bridge.failure
+            if self._silence() > self.allowed:
                 return Ending("hung", f"it neither exited nor called simdesk for {self.allowed:g} s")
             time.sleep(_POLL_SECONDS)
         if self.failure:

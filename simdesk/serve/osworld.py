@@ -15,8 +15,8 @@ from simdesk.core.http import HttpRequest, HttpResponse
 from simdesk.sandbox.sandbox import Outcome
 from simdesk.sandbox.worker import HOME
 from simdesk.serve.guest import Guest
-from simdesk.serve.pixels import InPixels
 from simdesk.serve.routes import json_response
+from simdesk.world.pixels import InPixels
 
 _NAMESPACES = {"st": "state", "cp": "component"}
 _ROLES = {

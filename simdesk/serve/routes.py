@@ -12,8 +12,8 @@ from simdesk.core.driver import APPLIED, Driver, DriverError, Operate
 from simdesk.core.errors import InputError
 from simdesk.core.http import HttpRequest, HttpResponse
 from simdesk.serve.pictures import Format, edited
-from simdesk.serve.pixels import InPixels
 from simdesk.world.limits import EpisodeOver
+from simdesk.world.pixels import InPixels
 from simdesk.world.world import World
 
 T = TypeVar("T")

@@ -3,8 +3,8 @@
 from simdesk.core.http import HttpRequest, HttpResponse
 from simdesk.serve import mcp, osworld
 from simdesk.serve.guest import Guest
-from simdesk.serve.pixels import InPixels
 from simdesk.serve.routes import desktop_route, guarded
+from simdesk.world.pixels import InPixels
 from simdesk.world.world import World
 
 

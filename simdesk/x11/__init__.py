@@ -1,0 +1,1 @@
+"""A world shown on Xvfb, for the real xdotool, scrot and their kind. Only `display` imports without X installed."""
