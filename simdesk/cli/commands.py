@@ -12,9 +12,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 _DIALECT = click.option("--dialect", metavar="NAME", help="Force an action dialect.  [default: the one on offer]")
-_X11 = click.option(
-    "--x11", is_flag=True, default=None, help="Show the desktop on an X display, for the real tools."
-)
+_X11 = click.option("--x11", is_flag=True, default=None, help="Show the desktop on an X display, for the real tools.")
 _RUN_OPTIONS: list[Decorator] = [
     click.option("--harness", metavar="NAME", help="A built-in harness.  [default: gui]"),
     click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="A setting of the built-in harness."),

@@ -25,6 +25,8 @@ def serve(case: Case, port: int, saved: Path | None, json_only: bool, x11: bool 
     def handle(call: HttpRequest) -> HttpResponse:
         try:
             with bridge.settled() if bridge else contextlib.nullcontext():
+                if bridge and bridge.failure:
+                    raise bridge.failure
                 return episodes(call)
         except SetupError as error:
             click.echo(f"simdesk: {error}", err=True)

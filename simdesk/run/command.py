@@ -49,8 +49,7 @@ class Command:
         with tempfile.TemporaryDirectory(prefix="simdesk-") as scratch:
             folder = Path(scratch)
             watch = _Watch(world, self.timeout, Timekeeper(world, folder / "clock"))
-            display = watch.on_x11() if self.x11 else contextlib.nullcontext({})
-            with contextlib.closing(watch.site), display as x_variables, serving(watch.handle) as url:
+            with contextlib.closing(watch.site), watch.display(self.x11) as x_variables, serving(watch.handle) as url:
                 variables = with_stand_ins(environment(os.environ, world, url) | x_variables, folder, self.x11)
                 process = watch.process = self._start(variables, folder / "output")
                 try:
@@ -92,9 +91,9 @@ class _Watch:
         self.bridge: Bridge | None = None
 
     @contextlib.contextmanager
-    def on_x11(self) -> Iterator[dict[str, str]]:
-        with showing(lambda: self.world, self._note_call) as self.bridge:
-            yield self.bridge.variables
+    def display(self, x11: bool) -> Iterator[dict[str, str]]:
+        with showing(lambda: self.world, self._note_call) if x11 else contextlib.nullcontext() as self.bridge:
+            yield self.bridge.variables if self.bridge else {}
 
     def handle(self, call: HttpRequest) -> HttpResponse:
         with self.bridge.settled() if self.bridge else contextlib.nullcontext():

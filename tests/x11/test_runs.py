@@ -1,0 +1,93 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from PIL import Image
+
+from ci.benchmarks.x11 import mistakes
+from simdesk.core.actions import Type
+from simdesk.core.case import Case
+from simdesk.core.faults import parse_fault
+from simdesk.core.scenario_file import load_scenario
+from simdesk.core.trace import Capture, Copy, Dispatch, Limitation
+from simdesk.core.trace_file import load_trace
+from simdesk.run.command import Command
+from simdesk.run.episode import run_case
+
+SHELL_AGENT = [sys.executable, str(Path(__file__).parents[2] / "docs" / "shell_agent.py"), "{task}"]
+
+
+def shell(script, *faults, **options):
+    case = Case(scenario=load_scenario("busy-desktop"), faults=tuple(map(parse_fault, faults)))
+    return run_case(case, Command(["sh", "-ec", script], x11=True, **options))
+
+
+@pytest.mark.parametrize("tool", ["xdotool", "pyautogui"])
+def test_a_screenshot_shows_the_input_before_it(tool):
+    assert mistakes(tool, 12) == (0, 0)
+
+
+def test_a_shell_harness_passes_and_sends_the_same_pixels_both_ways(cli):
+    def frames(*options):
+        run = cli("run", "expense-form", "--json", *options, "--", *SHELL_AGENT).run
+        assert {verdict["status"] for verdict in run["verdicts"]} == {"pass"}
+        trace = load_trace(Path(run["trace"]))
+        return [trace.frame(event.image) for event in trace.of(Capture)]
+
+    assert frames("--x11") == frames()
+
+
+def test_wmctrl_xclip_and_import(tmp_path):
+    trace = shell(
+        f"cd {tmp_path}; wmctrl -a Handbook; wmctrl -c Minutes; wmctrl -l >windows;"
+        "printf 'é名' | xclip -quiet -selection clipboard 2>/dev/null; xclip -o -selection clipboard;"
+        "import -window root import.png; scrot scrot.png"
+    )
+    titles = [line.split(None, 3)[3] for line in (tmp_path / "windows").read_text().splitlines()]
+    assert titles == ["Handbook", "Invoices", "Notes", "Task bar"]
+    assert [trace.ending.output, *(event.text for event in trace.of(Copy))] == ["é名", "é名"]
+    one, other = (Image.open(tmp_path / name).convert("RGB").tobytes() for name in ("import.png", "scrot.png"))
+    assert one == other
+    assert len(trace.of(Capture)) == 2
+
+
+def test_faults_strike_and_those_that_x_cannot_tell_are_noted(tmp_path):
+    script = f"cd {tmp_path}; xdotool type abcd; scrot black.png; scrot failed.png 2>/dev/null || echo failed"
+    trace = shell(script, "partial-text@1", "black-screenshot@1", "failed-screenshot@2")
+    assert [(event.action, event.receipt.effect) for event in trace.of(Dispatch)] == [(Type("abcd"), "partial")]
+    assert Image.open(tmp_path / "black.png").convert("RGB").getbbox() is None
+    assert trace.ending.output == "failed\n"
+    assert len(trace.of(Limitation)) == 2
+
+
+def test_x_requests_are_a_sign_of_life():
+    busy = shell("xdotool type --delay 100 " + "a" * 30, timeout=0.6)
+    assert busy.ending.kind == "finished"
+
+
+def test_a_missing_xvfb_is_named(cli, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    outcome = cli("run", "expense-form", "--x11", "--", "true")
+    assert outcome.status == 3
+    assert "apt-get install xvfb" in outcome.err
+
+
+@pytest.mark.parametrize("interrupt", [os.kill, os.killpg])
+def test_serve_shows_the_desktop_and_leaves_nothing_behind(tmp_path, interrupt):
+    words = [sys.executable, "-m", "simdesk", "serve", "busy-desktop", "--x11", "--json"]
+    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, start_new_session=True) as server:
+        try:
+            found = json.loads(server.stdout.readline())
+            variables = os.environ | {"DISPLAY": found["display"]}
+            title = subprocess.check_output(["xdotool", "getactivewindow", "getwindowname"], env=variables)
+            children = psutil.Process(server.pid).children(recursive=True)
+        finally:
+            interrupt(server.pid, signal.SIGINT)
+    assert (title, server.returncode, len(children)) == (b"Notes\n", 0, 1)
+    assert not children[0].is_running()
+    assert not Path(found["xauthority"]).parent.exists()
