@@ -42,7 +42,7 @@ class Bridge:
         self._world, self._on_call = world, on_call
         self.variables: dict[str, str] = {}
         """What a client needs in its environment."""
-        self.last_request = float("-inf")
+        self.last_request = time.monotonic()
         self.failure: Exception | None = None
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._events: deque[Any] = deque()

@@ -66,7 +66,7 @@ def test_faults_strike_and_those_that_x_cannot_tell_are_noted(tmp_path):
 
 
 def test_x_requests_are_a_sign_of_life():
-    busy = shell("xdotool type --delay 100 " + "a" * 30, timeout=0.6)
+    busy = shell("xdotool type --delay 100 " + "a" * 46, timeout=1)
     assert busy.ending.kind == "finished"
 
 
