@@ -87,7 +87,7 @@ def serve(name: str | None, port: int, options: Options, json_only: bool) -> Non
     with own_apps(options.apps):
         case = _case(name, options) if name else Case(scenario=Scenario(task=""))
         saved = _paths(case.scenario.name, Path(options.out), None, set())[1] if name else None
-        serving.serve(_with_options(case, options), port, saved, json_only)
+        serving.serve(_with_options(case, options), port, saved, json_only, options.x11)
 
 
 def check(source: Path, json_only: bool) -> int:
@@ -112,8 +112,12 @@ def _harness(options: Options) -> AbstractContextManager[Harness]:
         from simdesk.run.command import Command
         from simdesk.run.preloaded import Preloaded
 
-        command = Command(options.command, options.timeout, bool(options.follow_ups), bool(options.stop))
+        command = Command(options.command, options.timeout, bool(options.follow_ups), bool(options.stop), options.x11)
+        if options.preload and options.x11:
+            raise InputError("--preload cannot go with --x11, since modules connect to a display as they are imported")
         return Preloaded(command, options.preload) if options.preload else nullcontext(command)
+    if options.x11:
+        raise InputError("--x11 is for a command: give one after --")
     from simdesk.run.built_in import built_in
 
     return nullcontext(built_in(options.harness, options.settings))

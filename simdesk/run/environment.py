@@ -19,7 +19,14 @@ _BASE_URLS = {
     "ANTHROPIC_API_BASE": "",
     "OPENAI_API_BASE": "/v1",
 }
-_WITHHELD = ("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "ANTHROPIC_AUTH_TOKEN")
+_WITHHELD = (
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "AT_SPI_BUS_ADDRESS",
+    "ANTHROPIC_AUTH_TOKEN",
+)
 
 
 def environment(own: Mapping[str, str], world: World, url: str) -> dict[str, str]:

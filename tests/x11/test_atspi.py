@@ -190,3 +190,16 @@ def test_a_missing_daemon_is_named(driver, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(SetupError, match="apt-get install dbus"), driver.published():
         pass
+
+
+def test_pyatspi_reads_what_xdotool_has_just_typed(cli, require_programs):
+    require_programs("Xvfb", "xdotool", "dbus-daemon")
+    script = """
+import pyatspi, subprocess
+subprocess.run("xdotool mousemove 200 140 click 1 type Corner".split(), check=True)
+entry = pyatspi.findDescendant(pyatspi.Registry.getDesktop(0), lambda node: node.name == "Merchant")
+assert entry.queryText().getText(0, -1) == "Corner"
+entry.queryEditableText().setTextContents("The Corner Kitchen")
+"""
+    run = cli("run", "expense-form", "--x11", "--json", "--", "/usr/bin/python3", "-c", script).run
+    assert (run["ending"], run["score"]) == ("finished", 0.2)
