@@ -91,3 +91,28 @@ def test_serve_shows_the_desktop_and_leaves_nothing_behind(tmp_path, interrupt):
     assert (title, server.returncode, len(children)) == (b"Notes\n", 0, 2)  # Xvfb and the bus
     assert not any(child.is_running() for child in children)
     assert not Path(found["xauthority"]).parent.exists()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "ending"), [("scaled-screen", "finished"), ("second-monitor", "finished"), ("stop-request", "stopped")]
+)
+def test_other_screens_and_a_stop_work_on_x(cli, scenario, ending):
+    run = cli("run", scenario, "--json", "--x11", "--stop", "sigint", "--", *SHELL_AGENT).run
+    assert (run["ending"], run["score"]) == (ending, 1)
+    assert {verdict["status"] for verdict in run["verdicts"]} == {"pass"}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_nothing_behind(tmp_path, number):
+    os.mkfifo(tmp_path / "ready")
+    (tmp_path / "temp").mkdir()
+    harness = ["sh", "-c", "xdotool key a; echo >ready; sleep 600"]
+    words = [sys.executable, "-m", "simdesk", "run", "expense-form", "--x11", "--", *harness]
+    with subprocess.Popen(words, cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path / "temp")}) as run:
+        (tmp_path / "ready").read_text()
+        children = psutil.Process(run.pid).children(recursive=True)
+        assert {"Xvfb", "dbus-daemon"} <= {child.name() for child in children}
+        run.send_signal(number)
+    assert run.returncode == 130
+    assert [child for child in psutil.wait_procs(children, 2)[1] if child.status() != psutil.STATUS_ZOMBIE] == []
+    assert list((tmp_path / "temp").iterdir()) == []
