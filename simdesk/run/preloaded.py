@@ -4,7 +4,6 @@ import contextlib
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from simdesk_fakes import forks
 
 from simdesk.core.errors import InputError
+from simdesk.core.sockets import socket_folder
 from simdesk.core.trace import Ending
 from simdesk.run.command import Command
 from simdesk.run.environment import NOWHERE, environment
@@ -38,7 +38,7 @@ class Preloaded(contextlib.ExitStack):
         return self._forking(world)
 
     def _start(self, world: World) -> Command:
-        folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="simdesk-")))
+        folder = Path(self.enter_context(socket_folder()))
         python, *arguments = self._command.words
         address, pipe = str(folder / "socket"), subprocess.PIPE
         variables = with_stand_ins(environment(os.environ, world, NOWHERE), folder)

@@ -105,14 +105,15 @@ def test_other_screens_and_a_stop_work_on_x(cli, scenario, ending):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_nothing_behind(tmp_path, number):
     os.mkfifo(tmp_path / "ready")
-    (tmp_path / "temp").mkdir()
+    temp = tmp_path / ("too-long-for-a-socket" * 5)
+    temp.mkdir()
     harness = ["sh", "-c", "xdotool key a; echo >ready; sleep 600"]
     words = [sys.executable, "-m", "simdesk", "run", "expense-form", "--x11", "--", *harness]
-    with subprocess.Popen(words, cwd=tmp_path, env=os.environ | {"TMPDIR": str(tmp_path / "temp")}) as run:
+    with subprocess.Popen(words, cwd=tmp_path, env=os.environ | {"TMPDIR": str(temp)}) as run:
         (tmp_path / "ready").read_text()
         children = psutil.Process(run.pid).children(recursive=True)
         assert {"Xvfb", "dbus-daemon"} <= {child.name() for child in children}
         run.send_signal(number)
     assert run.returncode == 130
     assert [child for child in psutil.wait_procs(children, 2)[1] if child.status() != psutil.STATUS_ZOMBIE] == []
-    assert list((tmp_path / "temp").iterdir()) == []
+    assert list(temp.iterdir()) == []

@@ -2,13 +2,13 @@
 
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
 from simdesk.core.errors import SetupError
+from simdesk.core.sockets import socket_folder
 
 # It names no folder of services, so no client can have the bus start a program.
 _CONFIG = """<busconfig>
@@ -25,7 +25,7 @@ def private_bus() -> Iterator[str]:
     """Yields its address."""
     if not (program := shutil.which("dbus-daemon")):
         raise SetupError("the accessibility bus needs dbus-daemon; install it with: sudo apt-get install dbus")
-    with tempfile.TemporaryDirectory(prefix="simdesk-bus-") as folder:
+    with socket_folder() as folder:
         config, log = Path(folder, "bus.conf"), Path(folder, "log")
         config.write_text(_CONFIG.format(socket=quote(f"{folder}/bus")))
         command = [program, f"--config-file={config}", "--nofork", "--print-address"]
