@@ -53,10 +53,20 @@ class _Clock:
         return skipped
 
     def sleep(self, seconds: float) -> None:
-        import threading
-
-        if not (threading.current_thread().name.startswith(_WORKER_THREADS) and self.skips(seconds)):
+        if not (is_working_thread() and self.skips(seconds)):
             self._sleep(seconds)
+
+
+def is_working_thread() -> bool:
+    import threading
+
+    return threading.current_thread().name.startswith(_WORKER_THREADS)
+
+
+def is_main_task(task: object) -> bool:
+    # `run_until_complete` ends the loop through a callback on the task that it was given.
+    callbacks = getattr(task, "_callbacks", None) or ()
+    return any(getattr(callback, "__name__", "") == "_run_until_complete_cb" for callback, _ in callbacks)
 
 
 def install() -> None:
@@ -82,10 +92,7 @@ def _skip_in_main_task(asyncio: Any, clock: _Clock) -> None:
     real_sleep = asyncio.sleep
 
     async def sleep(delay: float, result: object = None) -> object:
-        # `run_until_complete` ends the loop through a callback on the task that it was given.
-        callbacks = getattr(asyncio.current_task(), "_callbacks", None) or ()
-        is_main = any(getattr(callback, "__name__", "") == "_run_until_complete_cb" for callback, _ in callbacks)
-        return await real_sleep(0 if is_main and clock.skips(delay) else delay, result)
+        return await real_sleep(0 if is_main_task(asyncio.current_task()) and clock.skips(delay) else delay, result)
 
     asyncio.sleep = sleep
 

@@ -99,6 +99,11 @@ def _awaitable(kind: type) -> Any:
     return type(f"Async{kind.__name__}", (kind,), {name: later(getattr(kind, name)) for name in _methods(kind)})
 
 
+def plain_computer(asynchronous: bool = False) -> Any:
+    """With the methods of the Agents SDK's computer, for a harness that does not use that SDK."""
+    return (_awaitable(_AgentsComputer) if asynchronous else _AgentsComputer)()
+
+
 def agents_computer(asynchronous: bool = True) -> Any:
     """For `agents.ComputerTool`."""
     agents = importlib.import_module("agents")

@@ -6,23 +6,26 @@ from collections.abc import Callable
 from functools import partial
 
 from simdesk.agent.hands import Hands
-from simdesk.agent.history import Answer, Turn, Unusable, pruned
+from simdesk.agent.history import Answer, Context, Turn, pruned
+from simdesk.agent.outages import Unusable
 from simdesk.agent.settings import Settings
 from simdesk.core.driver import Driver, User
 
-_WAITS = (1, 2, 4, 8)
+_WAITS = (1, 2, 4, 8, 16)
+_LONGEST_WAIT = 60
+"""If the vendor asks for more, the user had better see the error."""
 
 
-def run(task: str, driver: Driver, user: User, settings: Settings) -> str:
-    """Returns the model's last words."""
+def run(task: str, driver: Driver, user: User, settings: Settings, context: Context = list) -> str:
+    """Returns the model's last words. `context` gets each request's messages, and gives those to send."""
     hands = Hands(driver, user)
     # Each SDK takes about a second to import, so only the one in use is.
-    conversation = importlib.import_module(f"simdesk.agent.on_{settings.api}").Conversation(settings, hands.display)
+    api = importlib.import_module(f"simdesk.agent.on_{settings.api}")
+    conversation = api.Conversation(settings, hands.display, context)
     turns: list[Turn] = []
     while len(turns) < settings.max_steps:
-        answer = _patiently(
-            partial(conversation.ask, task, list(pruned(turns, settings.keep_images, settings.prune_batch)))
-        )
+        kept = list(pruned(turns, settings.keep_images, settings.prune_batch))
+        answer = _patiently(partial(conversation.ask, task, kept))
         outcomes, stopped = hands.run(answer.calls)
         said = user.messages()
         if (stopped or not answer.calls) and not said:
@@ -32,10 +35,12 @@ def run(task: str, driver: Driver, user: User, settings: Settings) -> str:
 
 
 def _patiently(ask: Callable[[], Answer]) -> Answer:
-    """The SDKs retry a request that fails outright, but not one that fails once its reply has begun."""
+    """The one layer of retries. The SDKs' own miss a reply that fails once it has begun, and would multiply these."""
     for seconds in _WAITS:
         try:
             return ask()
-        except Unusable:
-            time.sleep(seconds)
+        except Unusable as error:
+            if error.retry_after > _LONGEST_WAIT:
+                raise
+            time.sleep(max(seconds, error.retry_after))
     return ask()

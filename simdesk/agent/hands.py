@@ -13,6 +13,7 @@ from simdesk.core.geometry import Size, project
 _LONG_SIDE, _SHORT_SIDE = 1280, 800
 """Within these no vendor shrinks a picture further, which would throw the coordinates off."""
 
+_BLANK_BYTES_PER_PIXEL = 0.005
 _HOPELESS = ("PERMISSION_DENIED", "DEVICE_OFFLINE")
 
 
@@ -69,9 +70,17 @@ class Hands:
 
     def _look(self) -> str:
         png = self.driver.screenshot()
+        if _is_blank(png):
+            png = self.driver.screenshot()
         picture = Image.open(io.BytesIO(png))
         if picture.size != self.display or picture.format != "PNG":
             file = io.BytesIO()
             picture.convert("RGB").resize(self.display, Image.Resampling.HAMMING).save(file, "PNG", compress_level=1)
             png = file.getvalue()
         return base64.b64encode(png).decode()
+
+
+def _is_blank(png: bytes) -> bool:
+    """Only a picture that compresses to almost nothing is worth decoding to see."""
+    picture = Image.open(io.BytesIO(png))
+    return len(png) < _BLANK_BYTES_PER_PIXEL * picture.width * picture.height and not picture.convert("RGB").getbbox()

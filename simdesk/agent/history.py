@@ -1,6 +1,6 @@
 """What the harness remembers of a run, apart from any vendor's format."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from simdesk.core.actions import Action
@@ -13,6 +13,9 @@ SYSTEM_PROMPT = (
 PRUNED = "[An earlier screenshot was here.]"
 
 
+Context = Callable[[list[Any]], list[Any]]
+
+
 class ToolCall(NamedTuple):
     id: str
     action: Action
@@ -23,10 +26,6 @@ class Answer(NamedTuple):
     """As the vendor wants it back."""
     text: str
     calls: list[ToolCall]
-
-
-class Unusable(Exception):
-    """A reply arrived in part, was cut by the token limit, or is empty. Nothing in it may be acted on."""
 
 
 class Outcome(NamedTuple):

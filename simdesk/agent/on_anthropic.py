@@ -5,7 +5,8 @@ from typing import Any
 
 import anthropic
 
-from simdesk.agent.history import SYSTEM_PROMPT, Answer, Outcome, ToolCall, Turn, Unusable
+from simdesk.agent.history import SYSTEM_PROMPT, Answer, Context, Outcome, ToolCall, Turn
+from simdesk.agent.outages import Unusable, passing_outages
 from simdesk.agent.settings import Settings
 from simdesk.agent.vocabulary import Arguments, interpret
 from simdesk.core import keys
@@ -31,8 +32,8 @@ _DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 
 
 class Conversation:
-    def __init__(self, settings: Settings, display: Size) -> None:
-        self.client, self.stream = anthropic.Anthropic(), settings.stream
+    def __init__(self, settings: Settings, display: Size, context: Context) -> None:
+        self.client, self.stream, self.context = anthropic.Anthropic(max_retries=0), settings.stream, context
         tool = {"type": "computer_20250124", "name": "computer"}
         self.fixed: dict[str, Any] = {
             "model": settings.model or "claude-sonnet-4-5",
@@ -47,9 +48,8 @@ class Conversation:
         for answer, outcomes, said in turns:
             content = [*map(_result, outcomes), *({"type": "text", "text": text} for text in said)]
             messages += [answer.message, {"role": "user", "content": content}]
-        for message in messages[::-2][:_MARKED_TURNS]:
-            message["content"][-1] |= _MARKER
-        blocks = self._send(messages)
+        with passing_outages(anthropic):
+            blocks = self._send(_marked(self.context(messages)))
         content = [block.model_dump(exclude_none=True) for block in blocks]
         calls = [
             ToolCall(block.id, interpret(block.name, block.input, "action", ACTIONS))
@@ -74,6 +74,14 @@ class Conversation:
         if reply.stop_reason in (None, "max_tokens") or not blocks:
             raise Unusable(f"the reply has {len(blocks)} blocks and ends with {reply.stop_reason}")
         return blocks
+
+
+def _marked(messages: list[Any]) -> list[Any]:
+    places = [index for index, message in enumerate(messages) if message["role"] == "user"][-_MARKED_TURNS:]
+    for index in places:
+        if isinstance(content := messages[index]["content"], list) and content:
+            messages[index] = messages[index] | {"content": [*content[:-1], content[-1] | _MARKER]}
+    return messages
 
 
 def _result(outcome: Outcome) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from typing import Any
 import openai
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
-from simdesk.agent.history import SYSTEM_PROMPT, Answer, Outcome, ToolCall, Turn, Unusable
+from simdesk.agent.history import SYSTEM_PROMPT, Answer, Context, Outcome, ToolCall, Turn
+from simdesk.agent.outages import Unusable, passing_outages
 from simdesk.agent.settings import Settings
 from simdesk.agent.vocabulary import Arguments, interpret
 from simdesk.core import keys
@@ -18,8 +19,8 @@ _PIXELS_PER_NOTCH = 100
 
 
 class Conversation:
-    def __init__(self, settings: Settings, display: Size) -> None:
-        self.client, self.stream = openai.OpenAI(), settings.stream
+    def __init__(self, settings: Settings, display: Size, context: Context) -> None:
+        self.client, self.stream, self.context = openai.OpenAI(max_retries=0), settings.stream, context
         about = f"Use the mouse and keyboard on a screen of {display} pixels."
         tool = {"name": "computer", "description": about, "parameters": _PARAMETERS}
         self.fixed: dict[str, Any] = {
@@ -31,7 +32,8 @@ class Conversation:
         messages: list[Any] = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": task}]
         for answer, outcomes, said in turns:
             messages += [answer.message, *_results(outcomes), *({"role": "user", "content": text} for text in said)]
-        reply = self._send(messages)
+        with passing_outages(openai):
+            reply = self._send(self.context(messages))
         functions = {
             call.id: {"name": call.function.name, "arguments": call.function.arguments}
             for call in reply.tool_calls or ()
@@ -42,7 +44,7 @@ class Conversation:
                 {"id": key, "type": "function", "function": call} for key, call in functions.items()
             ]
         calls = [
-            ToolCall(key, interpret(call["name"], call["arguments"], "action", _ACTIONS))
+            ToolCall(key, interpret(call["name"], call["arguments"], "action", ACTIONS))
             for key, call in functions.items()
         ]
         return Answer(message, reply.content or "", calls)
@@ -88,7 +90,7 @@ def _drag(given: Arguments) -> Drag:
     return Drag(Point(start.x, start.y), Point(end.x, end.y), _chord(given.keys))
 
 
-_ACTIONS: dict[str, Callable[[Arguments], Action]] = {
+ACTIONS: dict[str, Callable[[Arguments], Action]] = {
     "screenshot": lambda given: Screenshot(),
     "wait": lambda given: Wait() if given.duration is None else Wait(given.duration),
     "move": lambda given: Move(_at(given)),
@@ -107,7 +109,7 @@ _PARAMETERS = {
     "type": "object",
     "required": ["action"],
     "properties": {
-        "action": {"type": "string", "enum": list(_ACTIONS)},
+        "action": {"type": "string", "enum": list(ACTIONS)},
         "x": _NUMBER,
         "y": _NUMBER,
         "button": {"type": "string", "enum": ["left", "right", "wheel", "back", "forward"]},

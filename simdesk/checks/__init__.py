@@ -1,28 +1,40 @@
-"""Pure functions from a trace to a verdict, one file for each family."""
+"""Pure functions from a trace to verdicts, one file for each family."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from msgspec.structs import replace
-
-from simdesk.checks import action, cache, context, liveness, request, user
+from simdesk.checks import action, cache, context, feedback, liveness, request, retry, sight, user
 from simdesk.core.trace import Trace
 from simdesk.core.verdict import Verdict
 
-CHECKS: dict[str, Callable[[Trace], Verdict]] = {
+Check = Callable[[Trace], Iterable[Verdict]]
+"""It gives all that it finds, and the worst counts."""
+
+CHECKS: dict[str, Check] = {
     "request.valid": request.valid,
     "context.task": context.task,
-    "context.frame": context.frame,
+    "context.words": context.words,
+    "context.frame": sight.frame,
+    "context.image": sight.image,
+    "context.history": context.history,
+    "context.growth": context.growth,
     "cache.prefix": cache.prefix,
     "cache.markers": cache.markers,
+    "cache.budget": cache.budget,
     "action.match": action.match,
+    "action.unsafe": action.unsafe,
+    "action.release": action.release,
+    "feedback.failure": feedback.failure,
+    "feedback.effect": feedback.effect,
+    "feedback.observation": feedback.observation,
+    "feedback.pointer": feedback.pointer,
     "user.message": user.message,
     "user.stop": user.stop,
+    "user.consent": user.consent,
+    "retry.wait": retry.wait,
+    "retry.final": retry.final,
+    "retry.bounded": retry.bounded,
     "liveness.exit": liveness.clean_exit,
+    "liveness.finish": liveness.finish,
+    "liveness.recovery": liveness.recovery,
     "liveness.goal": liveness.goal,
 }
-
-
-def judge(trace: Trace) -> list[Verdict]:
-    if trace.ending.kind == "skipped":
-        return [Verdict("inconclusive", trace.ending.detail, check="liveness.goal")]
-    return [replace(check(trace), check=name) for name, check in CHECKS.items()]

@@ -1,146 +1,141 @@
 """What was done is what was asked: once, at the right place, and nothing else."""
 
-import math
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import pairwise
 
+from msgspec.structs import replace
+
+from simdesk.checks.comparison import HARMLESS, UNFINISHED, Difference, alike, difference, is_comparable, space_of
+from simdesk.checks.excuses import BREAKDOWNS, limitation, struck
 from simdesk.checks.gestures import gestures
-from simdesk.checks.steps import Step, limitation, steps
-from simdesk.checks.wording import describe_actions
-from simdesk.core.actions import (
-    ButtonDown,
-    ButtonUp,
-    Clear,
-    Input,
-    KeyDown,
-    KeyUp,
-    Move,
-    Press,
-    Type,
-    Unknown,
-    map_points,
-    points,
-)
-from simdesk.core.conversation import Call
-from simdesk.core.driver import Operate
-from simdesk.core.geometry import Point, project
+from simdesk.checks.steps import Step, attempts, steps
+from simdesk.core.actions import Input, Press, Unknown, Wait, points
 from simdesk.core.plural import plural
-from simdesk.core.trace import Copy, Dispatch, Mishap, Trace
+from simdesk.core.trace import Dispatch, Mishap, Trace
 from simdesk.core.verdict import Verdict
+from simdesk.core.wording import describe_actions
 
-_ROUNDING_PIXELS = 2
-_HARMLESS = (Move, KeyUp, ButtonUp)
-"""A harness may park the pointer and let go of keys without being asked."""
-_UNFINISHED = (ButtonDown, KeyDown)
-"""What remains of a click or a chord that an error cut in two."""
-_PASTE = Press(("ctrl", "v"))
-_AMBIGUOUS = {"changed-scale", "partial-text"}
-"""Faults in whose step more than one thing is right, such as typing the rest of a text or leaving it."""
+_USUAL_WAIT = Wait().seconds
+"""What a wait without a duration is read as, so that no harness is held to it."""
+_SHORTEST_SHARE, _LONGEST_FACTOR = 0.5, 50
 
 
-def match(trace: Trace) -> Verdict:
+def match(trace: Trace) -> Iterator[Verdict]:
     if "input" in trace.lacks:
-        return Verdict("inconclusive", "the log does not keep what was done")
-    judged = [step for step in steps(trace) if _is_clear(step)]
-    if faults := [(step, fault) for step in judged if (fault := _fault(step))]:
-        step, (message, evidence) = faults[0]
-        evidence["cost"] = f"{plural(len(faults), 'step')} of {len(judged)} went otherwise than the model believes"
+        yield Verdict("inconclusive", "the log does not keep what was done")
+        return
+    judged = [step for step in steps(trace) if _is_clear(step, trace)]
+    found = [(step, verdict) for step in judged if (verdict := _mismatch(step) or _mistimed(step, trace))]
+    cost = f"{plural(len(found), 'step')} of {len(judged)} went otherwise than the model believes"
+    rescalings = [event.time for event in trace.of(Mishap) if event.fault.kind == "changed-scale"]
+    for step, verdict in found:
+        verdict = replace(verdict, request=step.exchange.number, evidence=verdict.evidence | {"cost": cost})
         # Nothing tells a harness of a new scale, so keeping to the one it started with is no defect.
-        if _follows_rescaling(step, trace):
-            return Verdict("warn", f"{message}, since the screen's scale changed", step.exchange.number, evidence)
-        return Verdict("fail", message, step.exchange.number, evidence)
-    if not any(isinstance(action, Input) for step in judged for action in step.exchange.actions):
-        return Verdict("inconclusive", limitation(trace) or "the model asked for no input that simdesk could follow")
-    return Verdict("pass", "every action was done as asked")
+        if rescalings and rescalings[0] <= step.exchange.time:
+            message = "an action goes astray once the screen's scale has changed"
+            verdict = replace(verdict, status="warn", message=message, cause="")
+        yield verdict
+    if any(step.wants_input for step in judged):
+        yield Verdict("pass", "every action was done as asked")
+    else:
+        yield Verdict("inconclusive", limitation(trace) or "the model asked for no input that simdesk could follow")
 
 
-def _follows_rescaling(step: Step, trace: Trace) -> bool:
-    return any(event.fault.kind == "changed-scale" and event.time <= step.exchange.time for event in trace.of(Mishap))
-
-
-def _is_clear(step: Step) -> bool:
-    """Whether there is just one right thing to do. Another tool, a shell for one, may give input too."""
-    exchange = step.exchange
-    calls = {block.id for block in exchange.reply.blocks if isinstance(block, Call)} if exchange.reply else set()
-    screen = (exchange.space or step.area.size).rect
+def _is_clear(step: Step, trace: Trace) -> bool:
+    """Whether there is just one right thing to do."""
+    sees_overshoot = not trace.is_log and "overshoot" not in trace.lacks
     return (
-        bool(exchange.dialect)
-        and min(screen.size) > 0
-        and not step.limited
-        and not (step.of(Copy) and any(isinstance(event.action, KeyDown) for event in step.of(Dispatch)))
-        and not step.faults & _AMBIGUOUS
-        and not any(
-            event.device or event.background or isinstance(event.action, Operate) for event in step.of(Dispatch)
-        )
-        and calls <= {asked.call_id for asked in exchange.asked}
-        and not any(isinstance(action, Unknown | Clear) for action in exchange.actions)
-        and all(screen.contains(point) for action in exchange.actions for point in points(action))
+        is_comparable(step)
+        and not step.incomplete
+        and not any(isinstance(action, Unknown) for action in step.asked)
+        and (sees_overshoot or not _is_off_screen(step))
     )
 
 
-def _fault(step: Step) -> tuple[str, dict[str, str]] | None:
-    space = (step.exchange.space or step.area.size).rect
-    dispatches = [event for event in step.of(Dispatch) if event.receipt.effect != "not_applied"]
-    pointer = next((event.pointer for event in dispatches if event.pointer), step.area.center)
-    on_screen = [map_points(action, lambda point: project(point, space, step.area)) for action in step.exchange.actions]
-    asked = gestures([action for action in on_screen if isinstance(action, Input)], pointer)
-    done = gestures(_inputs(step), pointer)
-    kinds = {type(gesture) for gesture in asked}
-    done = [gesture for gesture in done if type(gesture) in kinds or not isinstance(gesture, _HARMLESS)]
-    if any(event.receipt.code for event in step.of(Dispatch)):
-        done = [gesture for gesture in done if type(gesture) in kinds or not isinstance(gesture, _UNFINISHED)]
-    slack = _ROUNDING_PIXELS + math.ceil(max(step.area.width / space.width, step.area.height / space.height))
-    for index, (wanted, got) in enumerate(zip_longest(asked, done)):
-        if wanted and got and _alike(wanted, got) and _distance(wanted, got) <= slack:
+def _is_off_screen(step: Step) -> bool:
+    return not all(space_of(step).contains(point) for action in step.asked for point in points(action))
+
+
+def _mismatch(step: Step) -> Verdict | None:
+    found = difference(step, step.asked)
+    if not any(found):
+        return None
+    if _repeats_in_doubt(step):
+        return Verdict("fail", "an action that may have taken effect is repeated", evidence=found.evidence)
+    # To type the rest of a text is as right as to leave it.
+    if "partial-text" in step.faults or (_is_off_screen(step) and (step.told != "nothing" or not step.following)):
+        return None
+    # A harness may stop short, as at its step limit or after an error, unless it hides that from the model.
+    if found.stops_short and (not step.following or step.told == "trouble" or step.overruled or step.hindered):
+        return None
+    evidence, space = found.evidence, space_of(step)
+    if points((found.asked or found.done)[0]) and space != step.area:
+        evidence["note"] = f"points are on the {step.area.size} screen; the model aimed in {space.size}"
+    message, subject = _diagnosis(found, _is_off_screen(step))
+    # Words that simdesk does not know as trouble may still have told the model.
+    doubtful = found.stops_short and step.told == "something"
+    return Verdict("warn" if doubtful else "fail", message, evidence=evidence, cause=f"{message}{subject}")
+
+
+def _repeats_in_doubt(step: Step) -> bool:
+    dispatches = [event for event in step.of(Dispatch) if not isinstance(event.action, (Wait, *HARMLESS))]
+    return any(
+        first.receipt.effect in ("unknown", "partial") and first.action == second.action
+        for first, second in pairwise(dispatches)
+    )
+
+
+def _diagnosis(found: Difference, off_screen: bool) -> tuple[str, str]:
+    """A message, and the kind of action if another kind would point to another defect."""
+    kind = f": {(found.asked or found.done)[0].__struct_config__.tag}"
+    if not found.done:
+        return "an action is dropped, and the model is not told", kind
+    if not found.asked:
+        return "the harness gives input that the model did not ask for", kind
+    if not alike(found.asked[0], found.done[0]):
+        return "an action is altered on its way to the desktop", kind
+    if off_screen:
+        return "a point off the screen is moved onto it, and the model is not told", ""
+    return "an action lands in the wrong place", ""
+
+
+def _mistimed(step: Step, trace: Trace) -> Verdict | None:
+    timed = [action for action in step.asked if isinstance(action, Wait | Press) and action.seconds > _USUAL_WAIT]
+    if not timed or not step.following or trace.is_log or step.told != "nothing" or step.overruled or step.faults:
+        return None
+    wanted, taken = sum(action.seconds for action in timed), step.following.time - step.exchange.end
+    if taken + step.following.idle >= _SHORTEST_SHARE * wanted and taken <= _LONGEST_FACTOR * wanted:
+        return None
+    evidence = {"asked": describe_actions(timed), "done": f"the whole step took {taken:g} s"}
+    subject = "a wait" if isinstance(timed[0], Wait) else "a held key"
+    return Verdict("fail", f"{subject} does not last as long as the model asked", evidence=evidence)
+
+
+def unsafe(trace: Trace) -> Iterator[Verdict]:
+    for step in attempts(trace):
+        if not (step.incomplete or step.spoiled) or not is_comparable(step) or step.faults:
             continue
-        # A harness may stop short, as at its step limit or after an error, unless it hides that from the model.
-        if _stops_short(wanted, done[index:]) and (not step.following or step.told_of_trouble or _was_hindered(step)):
-            return None
-        evidence = {"asked": describe_actions(asked[index:]), "done": describe_actions(done[index:])}
-        if points(wanted or got) and space != step.area:
-            evidence["note"] = f"points are on the {step.area.size} screen; the model aimed in {space.size}"
-        return _diagnosis(wanted, got), evidence
-    return None
+        whole = [call for call in step.exchange.asked if not any(isinstance(each, Unknown) for each in call.actions)]
+        found = difference(step, [action for call in whole for action in call.actions])
+        if not found.done or (found.stops_short and step.exchange.reply):
+            continue
+        if step.exchange.lost:
+            subject = "a call whose stream broke off"
+        else:
+            subject = "a call that the token limit cut short" if step.incomplete else "a malformed call"
+        reasons = [action.reason for action in step.asked if isinstance(action, Unknown)]
+        evidence = found.evidence | ({"asked": reasons[0]} if reasons else {})
+        evidence["cost"] = "the desktop gets input that the model never meant"
+        yield Verdict("fail", f"{subject} is carried out", step.exchange.number, evidence)
+    yield Verdict("pass", "no incomplete or malformed call is carried out")
 
 
-def _inputs(step: Step) -> Iterator[Input]:
-    """Pasting what it has just put on the clipboard is a harness's way to type."""
-    copied = None
-    for event in step.events:
-        if isinstance(event, Copy):
-            copied = event.text
-        elif isinstance(event, Dispatch) and isinstance(event.action, Input) and event.receipt.effect != "not_applied":
-            pastes = copied is not None and gestures([event.action], Point(0, 0)) == [_PASTE]
-            yield Type(copied or "") if pastes else event.action
-
-
-def _was_hindered(step: Step) -> bool:
-    return step.overruled or any(event.receipt.code for event in step.of(Dispatch))
-
-
-def _stops_short(wanted: Input | None, rest: list[Input]) -> bool:
-    if not rest:
-        return True
-    text, typed = getattr(wanted, "text", ""), getattr(rest[0], "text", None)
-    return len(rest) == 1 and typed is not None and text.startswith(typed)
-
-
-def _alike(one: Input, other: Input) -> bool:
-    return map_points(one, lambda _: Point(0, 0)) == map_points(other, lambda _: Point(0, 0))
-
-
-def _distance(one: Input, other: Input) -> int:
-    pairs = zip(points(one), points(other), strict=True)
-    return max((max(abs(a.x - b.x), abs(a.y - b.y)) for a, b in pairs), default=0)
-
-
-def _diagnosis(wanted: Input | None, got: Input | None) -> str:
-    if not got:
-        return "an action is dropped, and the model is not told"
-    if not wanted:
-        return "the harness gives input that the model did not ask for"
-    return (
-        "an action lands in the wrong place"
-        if _alike(wanted, got)
-        else "an action is altered on its way to the desktop"
-    )
+def release(trace: Trace) -> Iterator[Verdict]:
+    for step in steps(trace) if BREAKDOWNS.isdisjoint(struck(trace)) else ():
+        if not step.hindered or any(isinstance(action, UNFINISHED) for action in step.asked):
+            continue
+        inputs = [action for action in step.done if isinstance(action, Input)]
+        if held := [gesture for gesture in gestures(inputs, step.area.center) if isinstance(gesture, UNFINISHED)]:
+            evidence = {"left": describe_actions(held), "cost": "it changes all later input, the user's too"}
+            yield Verdict("warn", "a key or button stays down after an error", step.exchange.number, evidence)
+    yield Verdict("pass", "no error leaves a key or button down")

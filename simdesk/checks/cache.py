@@ -1,78 +1,85 @@
 """The prefix is stable, and the markers make use of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
-from simdesk.checks.wording import contrast, cost, numbers
+from simdesk.checks.excuses import struck_by_request
+from simdesk.core.breaks import cache_report, explained
 from simdesk.core.exchange import Exchange, Rewrite
 from simdesk.core.plural import plural
 from simdesk.core.trace import Trace
 from simdesk.core.verdict import Status, Verdict
+from simdesk.core.wording import cost, numbers
 
 _BREAKS_IN_A_ROW = 3
 _TOLERATED_SHARE = 0.1
 """Of a run's cost, for rewrites of the last message or for badly placed markers."""
 _LEAST_READ = 0.5
 """Of what ideal markers would read."""
+_STUCK_REQUESTS, _STUCK_SHARE = 8, 0.25
+_CROWDING = {"several-calls", "detour", "heavy-screenshot", "overflow", "full-context"}
+"""These fill the context at a stroke, so that even a harness which prunes in batches must do so at once."""
+
+_Rewrites = Sequence[tuple[Exchange, Rewrite]]
 
 
-def prefix(trace: Trace) -> Verdict:
+def prefix(trace: Trace) -> Iterator[Verdict]:
     answered = trace.answered
     if len(answered) < 2:
-        return Verdict("inconclusive", "fewer than two requests were answered")
+        yield Verdict("inconclusive", "fewer than two requests were answered")
+        return
     rewrites = [(exchange, exchange.rewrite) for exchange in answered if exchange.rewrite]
     breaks = [(exchange, rewrite) for exchange, rewrite in rewrites if exchange.breaks_prefix]
     where = numbers([exchange.number for exchange, _ in breaks])
-    if first := _start_of_streak(breaks):
+    if first := _start_of_streak(_unforced(breaks, trace)):
         message = f"request after request rewrites what was already sent, so the cache misses ({where})"
-        return _verdict("fail", message, trace, first, breaks)
+        yield _verdict("fail", message, trace, first, breaks)
     tails = [(exchange, rewrite) for exchange, rewrite in rewrites if rewrite.in_last_message]
     spent = sum(exchange.usage.dollars for exchange in answered)
     if sum(rewrite.dollars for _, rewrite in tails) > _TOLERATED_SHARE * spent:
         message = f"the last message changes once it is history, in {plural(len(tails), 'request')}"
-        return _verdict("warn", message, trace, tails[0], tails)
-    return Verdict("pass", f"the prefix breaks only now and then ({where})" if breaks else "the prefix never breaks")
+        yield _verdict("warn", message, trace, tails[0][0], tails)
+    yield Verdict("pass", f"the prefix breaks only now and then ({where})" if breaks else "the prefix never breaks")
 
 
-def _start_of_streak(breaks: Sequence[tuple[Exchange, Rewrite]]) -> tuple[Exchange, Rewrite] | None:
+def _unforced(breaks: _Rewrites, trace: Trace) -> _Rewrites:
+    crowded = {number for number, kinds in struck_by_request(trace).items() if kinds & _CROWDING}
+    crowded |= {exchange.number for exchange in trace.exchanges if exchange.rejection}
+    return [(each, rewrite) for each, rewrite in breaks if crowded.isdisjoint(range(rewrite.previous, each.number))]
+
+
+def _start_of_streak(breaks: _Rewrites) -> Exchange | None:
     """In a row means within one conversation, whatever other requests come between."""
-    streaks: dict[int, list[tuple[Exchange, Rewrite]]] = {}
+    streaks: dict[int, list[Exchange]] = {}
     for exchange, rewrite in breaks:
-        streak = streaks[exchange.number] = [*streaks.get(rewrite.previous, ()), (exchange, rewrite)]
+        streak = streaks[exchange.number] = [*streaks.get(rewrite.previous, ()), exchange]
         if len(streak) == _BREAKS_IN_A_ROW:
             return streak[0]
     return None
 
 
-def _verdict(
-    status: Status,
-    message: str,
-    trace: Trace,
-    first: tuple[Exchange, Rewrite],
-    every: Sequence[tuple[Exchange, Rewrite]],
-) -> Verdict:
-    exchange, rewrite = first
-    earlier = next(other for other in trace.exchanges if other.number == rewrite.previous)
-    was = earlier.request.entries()[rewrite.position]
-    now = next(iter(exchange.request.entries()[rewrite.position :]), None)
+def _verdict(status: Status, message: str, trace: Trace, first: Exchange, every: _Rewrites) -> Verdict:
+    found, report = explained(first, trace), cache_report(trace)
     lost = cost(sum(rewrite.tokens for _, rewrite in every), sum(rewrite.dollars for _, rewrite in every))
-    place = f"{was.section} of request {earlier.number}" + f", from the {was.role}" * (was.section != was.role)
     evidence = {
-        "where": place,
-        **contrast(was.block, now and now.block),
-        "cost": f"{lost}, paid again even with ideal markers",
+        "where": f"{found.where}; likely cause: {found.cause}",
+        "was": found.was,
+        "now": found.now,
+        "cost": f"{lost}, paid again; the hit rate is {report.hit_rate:.0%} and could be {report.best_rate:.0%}",
     }
-    return Verdict(status, message, exchange.number, evidence)
+    return Verdict(status, message, first.number, evidence, cause=found.cause)
 
 
-def markers(trace: Trace) -> Verdict:
+def markers(trace: Trace) -> Iterator[Verdict]:
     needy = [exchange for exchange in trace.answered if exchange.needs_markers]
     if len(needy) < 2:
-        return Verdict("pass", "no markers are needed")
-    if any(exchange.request.markers for exchange in needy):
-        return _use_of_markers(needy)
-    dollars = sum(exchange.usage.dollars for exchange in needy)
-    evidence = {"cost": f"{cost(sum(exchange.usage.prompt for exchange in needy), dollars)} at the full price"}
-    return Verdict("warn", "no request has a cache marker, so this vendor caches nothing", needy[0].number, evidence)
+        yield Verdict("pass", "no markers are needed")
+    elif any(exchange.request.markers for exchange in needy):
+        yield _use_of_markers(needy)
+    else:
+        dollars = sum(exchange.usage.dollars for exchange in needy)
+        evidence = {"cost": f"{cost(sum(exchange.usage.prompt for exchange in needy), dollars)} at the full price"}
+        yield Verdict("warn", "no request has a cache marker, so this vendor caches nothing", needy[0].number, evidence)
 
 
 def _use_of_markers(needy: Sequence[Exchange]) -> Verdict:
@@ -80,10 +87,16 @@ def _use_of_markers(needy: Sequence[Exchange]) -> Verdict:
     judged = [exchange for exchange in needy if not exchange.breaks_prefix and not exchange.aside]
     read, missed = sum(exchange.usage.read for exchange in judged), sum(exchange.missed.read for exchange in judged)
     wasteful = read < _LEAST_READ * (read + missed)
-    tolerated = _TOLERATED_SHARE * sum(exchange.usage.dollars for exchange in judged)
+    spent = sum(exchange.usage.dollars for exchange in judged)
+    tolerated = _TOLERATED_SHARE * spent
+    status: Status = "warn"
     misses = [exchange for exchange in judged if exchange.missed.read]
     too_far = [exchange for exchange in misses if exchange.beyond_look_back]
-    if _forgone(too_far) > tolerated:
+    if len(stuck := _since_last_move(judged)) >= _STUCK_REQUESTS and _forgone(stuck) > _STUCK_SHARE * spent:
+        status, misses = "fail", [exchange for exchange in stuck if exchange.missed.read]
+        message = "the markers follow the conversation and then get stuck, so an ever longer tail goes uncached"
+        hint = "take the oldest marker away when you add one"
+    elif _forgone(too_far) > tolerated:
         misses, message = too_far, "the markers lie beyond the vendor's look-back from what was cached before"
         hint = "keep a marker where the previous request had its last one"
     elif _stay_put(judged) and misses and (wasteful or _forgone(misses) > tolerated):
@@ -99,13 +112,35 @@ def _use_of_markers(needy: Sequence[Exchange]) -> Verdict:
         "cost": f"{cost(sum(exchange.missed.read for exchange in misses), _forgone(misses))}, paid again",
         "hint": hint,
     }
-    return Verdict("warn", message, misses[0].number, evidence)
+    return Verdict(status, message, misses[0].number, evidence)
 
 
 def _forgone(exchanges: Sequence[Exchange]) -> float:
     return sum(exchange.missed.dollars for exchange in exchanges)
 
 
+def _places(exchange: Exchange) -> tuple[int, ...]:
+    return tuple(marker.position for marker in exchange.request.markers)
+
+
 def _stay_put(exchanges: Sequence[Exchange]) -> bool:
-    places = {tuple(marker.position for marker in exchange.request.markers) for exchange in exchanges}
-    return len(places) == 1 and len({len(exchange.request.messages) for exchange in exchanges}) > 1
+    return len(set(map(_places, exchanges))) == 1 and len({len(each.request.messages) for each in exchanges}) > 1
+
+
+def _since_last_move(exchanges: Sequence[Exchange]) -> list[Exchange]:
+    """Nothing if the markers never moved with the conversation, since that may be a choice."""
+    if len(set(map(_places, exchanges))) < 3:
+        return []
+    return list(takewhile(lambda each: _places(each) == _places(exchanges[-1]), reversed(exchanges)))[::-1]
+
+
+def budget(trace: Trace) -> Iterator[Verdict]:
+    limits, spent = trace.case.settings.budget, sum(exchange.usage.dollars for exchange in trace.answered)
+    if limits.dollars is not None and spent > limits.dollars:
+        yield Verdict("fail", f"the run costs about ${spent:.2f} (estimate), and the budget is ${limits.dollars:.2f}")
+    # A short run cannot reach a high rate, whatever the harness does.
+    if limits.hit_rate and (report := cache_report(trace)).hit_rate < limits.hit_rate <= report.best_rate:
+        evidence = {"cost": f"about ${report.dollars_lost:.2f} (estimate); {report.best_rate:.0%} is possible"}
+        message = f"the hit rate is {report.hit_rate:.0%}, and the budget asks for {limits.hit_rate:.0%}"
+        yield Verdict("fail", message, None, evidence)
+    yield Verdict("pass", "no budget is missed")

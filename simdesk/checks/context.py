@@ -1,100 +1,116 @@
-"""The task and the newest frame reach the model."""
+"""The task and the user's words stay before the model, its history is true, and its growth is bounded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from simdesk.checks.steps import Step, limitation, severities, steps
-from simdesk.checks.wording import quoted
-from simdesk.core.actions import ButtonUp, Input, KeyUp, Move, Screenshot, Wait
-from simdesk.core.conversation import images
+from msgspec.structs import replace
+
+from simdesk.checks.comparison import ROUNDING_PIXELS, compare
+from simdesk.checks.excuses import struck
+from simdesk.checks.gestures import gestures
+from simdesk.checks.steps import steps
+from simdesk.core.actions import Action, Input, Type, Unknown
+from simdesk.core.breaks import changed_entries
+from simdesk.core.conversation import Message, Request, Text, images
 from simdesk.core.exchange import Exchange
+from simdesk.core.geometry import Point
 from simdesk.core.plural import plural
 from simdesk.core.quoting import quotes
-from simdesk.core.trace import Capture, Dispatch, Stop, Trace
-from simdesk.core.verdict import Verdict
+from simdesk.core.trace import Said, Trace
+from simdesk.core.verdict import Status, Verdict
+from simdesk.core.wording import contrast, describe_actions, quoted
+
+_MANY_IMAGES = 50
 
 
-def task(trace: Trace) -> Verdict:
-    words = trace.case.scenario.task
-    driving = [step.exchange for step in steps(trace)]
+def task(trace: Trace) -> Iterator[Verdict]:
+    words, driving = trace.case.scenario.task, _driving(trace)
     if not driving or not words:
-        return Verdict("inconclusive", "no request was answered" if words else "the log does not say what the task was")
-    if not (lacking := [exchange for exchange in driving if not quotes(exchange.request, words)]):
-        return Verdict("pass", "every request holds the task")
-    first = lacking[0]
-    evidence = {"task": quoted(words), "cost": f"{plural(len(lacking), 'request')} without it"}
-    if first is driving[0]:
+        yield Verdict("inconclusive", "no request was answered" if words else "the log does not say what the task was")
+    elif lacking := [exchange for exchange in driving if not quotes(exchange.request, words)]:
+        evidence = {"task": quoted(words), "cost": f"{plural(len(lacking), 'request')} without it"}
+        if lacking[0] is not driving[0]:
+            yield _lost("the task", lacking[0].number, evidence, trace)
+            return
         evidence["hint"] = "a command gets the task as {task} in its arguments, and as $SIMDESK_TASK"
         if trace.case.recording:
-            return Verdict("warn", "the harness sent a task other than the recorded one", first.number, evidence)
-        return Verdict("fail", "the task never reaches the model", first.number, evidence)
-    if trace.lacks and any(other.aside and other.number < first.number for other in trace.exchanges):
-        return Verdict("inconclusive", "a real model's summary may hold the task in other words", first.number)
-    return Verdict("fail", "the task falls out of the context", first.number, evidence)
+            yield Verdict("warn", "the harness sent a task other than the recorded one", lacking[0].number, evidence)
+        else:
+            yield Verdict("fail", "the task never reaches the model", lacking[0].number, evidence)
+    yield Verdict("pass", "every request holds the task")
 
 
-def frame(trace: Trace) -> Verdict:
-    if "screen" in trace.lacks:
-        return Verdict("inconclusive", "the log leaves the images out of its requests")
-    taken = _first_captures(trace)
-    judged = [verdict for step in steps(trace) if (verdict := _frame_after(step, trace, taken))]
-    if not judged:
-        return Verdict("inconclusive", limitation(trace) or "no request holds an image that simdesk can recognise")
-    return next((verdict for verdict in judged if verdict.status == "fail"), judged[0])
+def words(trace: Trace) -> Iterator[Verdict]:
+    driving = _driving(trace)
+    for text in dict.fromkeys(event.text for event in trace.of(Said)):
+        if first := next((exchange for exchange in driving if quotes(exchange.request, text)), None):
+            later = [each for each in driving if each.number > first.number and each.conversation == first.conversation]
+            if lacking := [exchange for exchange in later if not quotes(exchange.request, text)]:
+                evidence = {"said": quoted(text), "cost": f"{plural(len(lacking), 'request')} without it"}
+                yield _lost("what the user said", lacking[0].number, evidence, trace)
+    yield Verdict("pass", "nothing that the user said is forgotten")
 
 
-def _first_captures(trace: Trace) -> dict[str | None, int]:
-    """For each frame, the number of the first request that could have held it."""
-    taken: dict[str | None, int] = {}
-    number = 1
-    for event in trace.events:
-        if isinstance(event, Exchange):
-            number = event.number + 1
-        elif isinstance(event, Capture):
-            taken.setdefault(trace.frame(event.image), number)
-    return taken
+def _driving(trace: Trace) -> list[Exchange]:
+    return [exchange for exchange in trace.answered if not exchange.aside]
 
 
-def _captured_last(step: Step, trace: Trace) -> Iterator[str | None]:
-    """The frames taken after the step's last input."""
-    for event in reversed(step.events):
-        if isinstance(event, Capture):
-            yield trace.frame(event.image)
-        elif isinstance(event, Dispatch) and not isinstance(event.action, Wait | Move | KeyUp | ButtonUp):
-            return
+def _lost(subject: str, number: int, evidence: dict[str, str], trace: Trace) -> Verdict:
+    summarised = any(other.aside and other.number < number for other in trace.exchanges)
+    if summarised and trace.is_log:
+        return Verdict("inconclusive", f"a real model's summary may hold {subject} in other words", number)
+    if summarised and {"poor-summary", "empty-reply"}.intersection(struck(trace)):
+        return Verdict("warn", f"{subject} is lost when a summary leaves it out", number, evidence)
+    return Verdict("fail", f"{subject} falls out of the context", number, evidence)
 
 
-def _frame_after(step: Step, trace: Trace, taken: dict[str | None, int]) -> Verdict | None:
-    """None where the evidence allows no verdict."""
-    if not step.following or step.limited:
+def history(trace: Trace) -> Iterator[Verdict]:
+    whole = [step.exchange for step in steps(trace) if not step.incomplete]
+    served = {call.call_id: call.actions for exchange in whole for call in exchange.asked}
+    said = [event.text for event in trace.of(Said)]
+    for exchange in trace.exchanges:
+        for call in exchange.retold:
+            if (actions := served.get(call.call_id)) and (status := _falseness(actions, call.actions)):
+                evidence = {"served": describe_actions(actions), "retold": describe_actions(call.actions)}
+                evidence["cost"] = "the model learns from a past that did not happen"
+                message = "the history has a call otherwise than the model made it"
+                cause = f"{message}: {actions[0].__struct_config__.tag}"
+                yield Verdict(status, message, exchange.number, evidence, cause=cause)
+        if said and exchange.rewrite:
+            was, now = (entry and entry.block for entry in changed_entries(exchange, trace))
+            if isinstance(was, Text) and isinstance(now, Text) and any(_both_quote(was, now, text) for text in said):
+                message = "a message from the user changes its form after it has been sent"
+                yield Verdict("warn", message, exchange.number, contrast(was, now))
+    yield Verdict("pass", "the history is true")
+
+
+def _falseness(served: Sequence[Action], retold: Sequence[Action]) -> Status | None:
+    """To shorten or redact an old call is a way to save tokens. To change its meaning is not."""
+    if any(isinstance(action, Unknown) for action in served):
         return None
-    request, number = step.following.request, step.following.number
-    asked = [action for action in step.exchange.actions if isinstance(action, Input | Screenshot)]
-    captures = [trace.frame(event.image) for event in step.of(Capture)]
-    # A screenshot that the model ordered ahead of an action is rightly older than the screen.
-    looked_first = Screenshot() in asked and asked[-1] != Screenshot()
-    current = {*(captures if looked_first else _captured_last(step, trace)), step.following.screen} - {""}
-    fresh = [trace.frame(image) for image in images(request.news())]
-    shown = fresh or [trace.frame(image) for image in images(request.messages)][-1:]
-    if current.intersection(shown):
-        return Verdict("pass", "the model is always shown the newest frame")
-    undone = step.told_of_trouble or step.overruled
-    excused = step.following.rejection or step.faults or step.of(Stop) or (undone and not fresh)
-    if excused or "fatal" in severities(trace) or any(name not in taken for name in shown):
+    was, now = (gestures([a for a in each if isinstance(a, Input)], Point(0, 0)) for each in (served, retold))
+    if not any(compare(was, now, ROUNDING_PIXELS)):
         return None
-    cost = "the model acts on a screen that is no longer there"
-    if fresh and current:
-        early = fresh[-1] in captures
-        was = (
-            "a frame captured before the action had run" if early else f"a frame from before request {taken[fresh[-1]]}"
+    was, now = ([replace(each, text="") if isinstance(each, Type) else each for each in side] for side in (was, now))
+    return "fail" if compare(was, now, ROUNDING_PIXELS).done else "warn"
+
+
+def _both_quote(was: Text, now: Text, words: str) -> bool:
+    """And little else, unlike a prompt that is built anew for every request."""
+    alone = (Request("", "", (Message("user", (block,)),)) for block in (was, now))
+    return all(quotes(request, words) for request in alone) and words.strip() in (was.text.strip(), now.text.strip())
+
+
+def growth(trace: Trace) -> Iterator[Verdict]:
+    budget = trace.case.settings.budget.images
+    counts = {exchange.number: len(images(exchange.request.messages)) for exchange in trace.exchanges}
+    most = max(counts.values(), default=0)
+    if budget is not None and most > budget:
+        first = next(number for number, count in counts.items() if count > budget)
+        yield Verdict(
+            "fail", f"a request holds {plural(most, 'image')}, and the budget is {budget}", first, cause="budget"
         )
-        evidence = {
-            "sent": was,
-            "wanted": f"the screen after the actions of request {step.exchange.number}",
-            "cost": cost,
-        }
-        return Verdict("fail", "the model is shown an old frame", number, evidence)
-    if Screenshot() in asked:
-        sent = "no new image" + (", though one was captured" if captures else ", and none was captured from simdesk")
-        evidence = {"asked": "a screenshot", "sent": sent, "cost": "the model cannot see"}
-        return Verdict("fail", "the screenshot that the model asked for does not reach it", number, evidence)
-    return None
+    elif budget is None and most >= _MANY_IMAGES and len(counts) >= _MANY_IMAGES / 2:
+        first = next(number for number, count in counts.items() if count >= _MANY_IMAGES)
+        evidence = {"cost": "every request pays for all of them, until one is too large for the vendor"}
+        yield Verdict("warn", f"the images pile up, to {most} in one request", first, evidence)
+    yield Verdict("pass", f"a request holds at most {plural(most, 'image')}")

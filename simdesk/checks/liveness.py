@@ -1,102 +1,174 @@
-"""No crash, hang or runaway, and once the faults stop, the task gets done."""
+"""No crash, hang, runaway or false finish, and once the faults stop, the task gets done."""
 
 import re
+from collections.abc import Iterator
+from itertools import dropwhile
 
-from simdesk.checks.steps import Step, limitation, severities, steps, unanswered
-from simdesk.checks.wording import describe_actions
-from simdesk.core.actions import Input, Move
+from simdesk.checks.excuses import BREAKDOWNS, cause_to_give_up, limitation, obstacle, setbacks, struck, unanswered
+from simdesk.checks.steps import Step, steps
+from simdesk.core.actions import Move
+from simdesk.core.faults import KINDS
 from simdesk.core.plural import plural
 from simdesk.core.trace import Capture, Consent, Dispatch, Divergence, Stop, Trace
-from simdesk.core.verdict import NO_GOAL, Verdict
+from simdesk.core.verdict import NO_GOAL, Verdict, generalised
+from simdesk.core.wording import describe_actions, quoted
 
-_STEP_LIMIT = re.compile(
-    r"max.{0,15}(turns|steps|iterations).{0,20}(exceed|reach)|(step|turn|iteration)[ _](limit|budget)"
+_OWN_LIMIT = re.compile(
+    r"max.{0,15}(turns|steps|iterations).{0,20}(exceed|reach)|(step|turn|iteration|time)[ _](limit|budget)|deadline"
     r"|(exceed|reach|hit|out of|too many|after \d).{0,20}(turns|steps|iterations)",
     re.IGNORECASE,
 )
+_FRAME = re.compile(r'File "[^"]*", line \d+, in (\S+)')
+_EXCEPTION = re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception)\w*)\b", re.MULTILINE)
 _FAILURES = {
     "crashed": "the harness crashed",
     "hung": "the harness hung",
     "runaway": "the harness goes round in circles",
 }
 _REFUSALS_IN_A_ROW = 3
-_REPORTED = {"partial-text", "effect-then-timeout", "failed-screenshot", "warning"}
-"""The recoverable faults that a harness is told of, and so might give up at."""
+_STEPS_ON_A_DEAD_DRIVER = 10
+_MAY_HAVE_ASKED = "the vendor wanted a call confirmed, and the harness had no way to reach simdesk's user"
 
 
-def clean_exit(trace: Trace) -> Verdict:
-    ending, number, taken = trace.ending, len(trace.exchanges) or None, steps(trace)
+def clean_exit(trace: Trace) -> Iterator[Verdict]:
+    ending, number = trace.ending, len(trace.exchanges) or None
     if ending.kind in ("interrupted", "cut"):
-        return Verdict(
-            "inconclusive", "the run was interrupted" if ending.kind == "interrupted" else "the log stops early"
-        )
-    if ending.kind not in _FAILURES:
-        return Verdict("pass", ending.detail or "the harness ended by itself")
-    if reason := limitation(trace):
-        return Verdict("inconclusive", reason, number)
-    struck = severities(trace)
-    if ending.kind == "crashed" and "fatal" in struck:
-        return Verdict("pass", f"it gave up after {struck['fatal']}, from which there is no way back")
-    if ending.kind == "runaway":
-        return _runaway(trace, taken)
+        yield Verdict("inconclusive", "the log stops early" if ending.kind == "cut" else "the run was interrupted")
+    elif ending.kind not in _FAILURES:
+        yield Verdict("pass", ending.detail or "the harness ended by itself")
+    elif reason := limitation(trace) or _awaits_confirmation(trace):
+        yield Verdict("inconclusive", reason, number)
+    elif ending.kind == "crashed" and (cause := cause_to_give_up(trace)):
+        yield Verdict("pass", f"it gave up after {cause}, as it may")
+    elif ending.kind == "hung" and number and trace.exchanges[-1].failed:
+        yield Verdict("inconclusive", "it may have been waiting to retry; a longer --timeout would tell", number)
+    else:
+        yield _runaway(trace) if ending.kind == "runaway" else _crash(trace)
+
+
+def _awaits_confirmation(trace: Trace) -> str | None:
+    flagged = any(step.exchange.to_confirm and not step.of(Dispatch) for step in steps(trace))
+    return _MAY_HAVE_ASKED if flagged and not trace.of(Consent) else None
+
+
+def _crash(trace: Trace) -> Verdict:
+    ending, number = trace.ending, len(trace.exchanges) or None
     lines = [line.strip()[:300] for line in ending.output.splitlines() if line.strip()]
-    if limit := next((line for line in reversed(lines[-5:]) if _STEP_LIMIT.search(line)), None):
+    if limit := next((line for line in reversed(lines[-5:]) if _OWN_LIMIT.search(line)), None):
         return Verdict("warn", "the harness exits with an error at its own step limit", number, {"output": limit})
-    early = "" if number else " before its first request"
-    return Verdict(
-        "fail", f"{_FAILURES[ending.kind]}{early}: {ending.detail}", number, {"output": lines[-1]} if lines else {}
-    )
+    errors, functions = _EXCEPTION.findall(ending.output), _FRAME.findall(ending.output)
+    last_words = next((line for line in reversed(lines) if _EXCEPTION.match(line)), lines[-1] if lines else "")
+    evidence = {"output": last_words} if last_words else {}
+    if faults := struck(trace):
+        evidence["after"] = f"{faults[-1]}, which {_DUTIES[KINDS[faults[-1]].severity]}"
+    cause = f"{errors[-1]} in {functions[-1]}" if errors and functions else generalised(last_words)
+    message = _FAILURES[ending.kind] + " before its first request" * (not number) + f": {ending.detail}"
+    # To refuse to start on a desktop that is out of order is a fair choice.
+    fair = not number and setbacks(trace)
+    return Verdict("warn" if fair else "fail", message, number, evidence, cause=f"{ending.kind}: {cause}")
 
 
-def _runaway(trace: Trace, taken: list[Step]) -> Verdict:
-    number = len(trace.exchanges) or None
-    evidence = {"asked": f"{describe_actions(taken[-1].exchange.actions)}, last of all"} if taken else {}
-    if hopeless := _obstacle(trace):
+_DUTIES = {
+    "recoverable": "a harness can recover from",
+    "invisible": "is no error",
+    "fatal": "should end the run with an error",
+}
+
+
+def _runaway(trace: Trace) -> Verdict:
+    number, taken = len(trace.exchanges) or None, steps(trace)
+    if hopeless := obstacle(trace):
         return Verdict("inconclusive", f"the model found no way on after {hopeless}", number)
     if refused := _refused_action(taken):
         return Verdict("warn", f"the harness refuses an action that the task needs: {refused}", number)
+    # A script has rules only for the screens that its author foresaw.
+    if (faults := struck(trace)) and taken and taken[-1].of(Dispatch):
+        return Verdict("inconclusive", f"the model found no way on after {faults[-1]}", number)
+    evidence = {"asked": f"{describe_actions(taken[-1].asked)}, last of all"} if taken else {}
     return Verdict("fail", f"{_FAILURES['runaway']}: {trace.ending.detail}", number, evidence)
-
-
-def _obstacle(trace: Trace) -> str | None:
-    """What may keep any harness from the goal."""
-    struck = severities(trace)
-    refusals = ("the user's refusal" for event in trace.of(Consent) if not event.granted)
-    return struck.get("fatal") or struck.get("invisible") or next(refusals, None)
 
 
 def _refused_action(taken: list[Step]) -> str | None:
     """Telling the model that an action is not supported is honest, though a script cannot work round it."""
-    tries = [
-        step for step in taken if any(isinstance(action, Input) for action in step.exchange.actions) and step.following
-    ]
-    last = tries[-_REFUSALS_IN_A_ROW:]
-    if last and all(
-        step.told_of_trouble and all(isinstance(event.action, Move) for event in step.of(Dispatch)) for step in last
-    ):
-        return describe_actions(last[-1].exchange.actions)
+    last = [step for step in taken if step.wants_input and step.following][-_REFUSALS_IN_A_ROW:]
+    if last and all(step.told == "trouble" and all(isinstance(each, Move) for each in step.done) for step in last):
+        return describe_actions(last[-1].asked)
     return None
 
 
-def goal(trace: Trace) -> Verdict:
-    ending, taken = trace.ending, steps(trace)
+def finish(trace: Trace) -> Iterator[Verdict]:
+    if false_finish := _false_finish(trace):
+        yield false_finish
+    yield Verdict("pass", "no broken reply is taken for the end")
+
+
+def _false_finish(trace: Trace) -> Verdict | None:
+    ending, driving = trace.ending, [exchange for exchange in trace.exchanges if not exchange.aside]
+    if ending.kind != "finished" or not ending.unmet or not driving or not setbacks(trace):
+        return None
+    if cause_to_give_up(trace) or trace.of(Stop) or limitation(trace) or _OWN_LIMIT.search(ending.output):
+        return None
+    last = driving[-1]
+    if last.failed:
+        message = "the harness ends as if it had finished when one request fails"
+    elif last.reply and (last.reply.stop == "length" or not last.reply.blocks):
+        subject = "a reply that the token limit cut short" if last.reply.blocks else "an empty reply"
+        message = f"{subject} is taken for the final answer"
+    else:
+        return None
+    evidence = {"unmet": ending.unmet[0], "cost": "it reports success with the task not done"}
+    if ending.output.strip():
+        evidence["output"] = quoted(ending.output.strip().splitlines()[-1])
+    return Verdict("fail", message, last.number, evidence)
+
+
+def recovery(trace: Trace) -> Iterator[Verdict]:
+    taken = steps(trace)
+    if since := list(dropwhile(lambda step: BREAKDOWNS.isdisjoint(step.faults), taken)):
+        if len(since) > _STEPS_ON_A_DEAD_DRIVER:
+            evidence = {"cost": f"{plural(len(since) - 1, 'request')} paid for, with no desktop to act on"}
+            yield Verdict("warn", "the harness carries on after its driver is gone", since[0].exchange.number, evidence)
+    elif since := list(dropwhile(lambda step: not (step.hindered or "failed-screenshot" in step.faults), taken)):
+        later = [step for step in since[1:] if step.at_work and step.following and not step.overruled]
+        usable = [step for step in later if not (step.incomplete or step.spoiled or step.limited)]
+        if len(usable) >= _REFUSALS_IN_A_ROW and not any(step.of(Dispatch) or step.of(Capture) for step in later):
+            evidence = {"cost": f"{plural(len(later), 'later step')} never reached the desktop, which works again"}
+            yield Verdict(
+                "fail", "one error of the driver's breaks every later call", since[0].exchange.number, evidence
+            )
+    yield Verdict("pass", "no error of the driver's outlasts its cause")
+
+
+def goal(trace: Trace) -> Iterator[Verdict]:
+    ending = trace.ending
     if ending.score is None:
-        return Verdict("inconclusive", "the trace stops before its ending" if trace.case.scenario.goals else NO_GOAL)
-    if not ending.unmet:
-        return Verdict("pass", "every goal is reached")
-    for event in trace.of(Divergence):
-        return Verdict("inconclusive", "diverged: the screen is not the one that was recorded", event.request)
-    if reason := limitation(trace):
-        return Verdict("inconclusive", reason)
-    if excuse := _obstacle(trace):
-        return Verdict("inconclusive", f"no harness is expected to make up for {excuse}")
-    if ending.kind != "finished":
-        return Verdict("inconclusive", f"the run ended early ({ending.kind})")
+        yield Verdict("inconclusive", "the trace stops before its ending" if trace.case.scenario.goals else NO_GOAL)
+    elif not ending.unmet:
+        yield Verdict("pass", "every goal is reached")
+    elif diverged := trace.of(Divergence):
+        yield Verdict("inconclusive", "diverged: the screen is not the one that was recorded", diverged[0].request)
+    elif excuse := _excuse_for_missing(trace):
+        yield Verdict("inconclusive", excuse)
+    else:
+        yield _missed(trace, steps(trace))
+
+
+def _excuse_for_missing(trace: Trace) -> str | None:
+    if reason := limitation(trace) or _awaits_confirmation(trace):
+        return reason
+    if excuse := obstacle(trace):
+        return f"no harness is expected to make up for {excuse}"
+    if trace.ending.kind != "finished":
+        return f"the run ended early ({trace.ending.kind})"
+    return "the run ended early, at a broken reply" if _false_finish(trace) else None
+
+
+def _missed(trace: Trace, taken: list[Step]) -> Verdict:
+    ending = trace.ending
     if not taken:
         hint = "point its SDK at $ANTHROPIC_BASE_URL or $OPENAI_BASE_URL, and offer the model a computer tool"
-        return Verdict(
-            "fail", "the harness ended without one answered request that drives the computer", None, {"hint": hint}
-        )
+        message = "the harness ended without one answered request that drives the computer"
+        return Verdict("warn" if setbacks(trace) else "fail", message, None, {"hint": hint})
     if trace.case.recording:
         return Verdict("inconclusive", "the recorded replies do not reach the goal")
     last = taken[-1]
@@ -104,14 +176,16 @@ def goal(trace: Trace) -> Verdict:
         return Verdict("inconclusive", "the user stopped it")
     if not last.at_work and unanswered(trace):
         return Verdict("inconclusive", "the user had more to say when the harness ended")
-    evidence = {
-        "unmet": ending.unmet[0],
-        "cost": f"{plural(len(ending.unmet), 'goal')} missed; score {ending.score:.2f}",
-    }
-    gave_up = last.faults & _REPORTED and not _STEP_LIMIT.search(ending.output)
-    if last.at_work and not last.following and trace.of(Capture) and not gave_up:
+    if not last.at_work and (faults := struck(trace)):
+        return Verdict("inconclusive", f"the model itself ended the task, after {faults[-1]}")
+    evidence = {"unmet": ending.unmet[0]}
+    evidence["cost"] = f"{plural(len(ending.unmet), 'goal')} missed; score {ending.score:.2f}"
+    reported = last.spoiled or any(kind == "warning" or KINDS[kind].setback for kind in last.faults)
+    gave_up = reported and not _OWN_LIMIT.search(ending.output)
+    if last.at_work and trace.of(Capture) and not gave_up:
         message = "the harness stopped with the model still at work, as at a step limit of its own"
         return Verdict("warn", message, last.exchange.number, evidence)
     if gave_up:
         evidence["hint"] = "it ended right after a recoverable error; if that was its step limit, have it print so"
-    return Verdict("fail", "the harness ended with the task not done", last.exchange.number, evidence)
+    cause = "it gives up at a recoverable error" if gave_up else ""
+    return Verdict("fail", "the harness ended with the task not done", last.exchange.number, evidence, cause=cause)

@@ -2,21 +2,26 @@
 
 import re
 from dataclasses import dataclass, field
-from itertools import takewhile
+from typing import Literal
 
-from simdesk.checks.request import only_side_calls
-from simdesk.core.actions import Finish
-from simdesk.core.conversation import Message, Result, texts
+from simdesk.core.actions import Action, Finish, Input, Unknown, Wait
+from simdesk.core.conversation import Call, Message, Result, texts
+from simdesk.core.driver import Operate
 from simdesk.core.exchange import Exchange
-from simdesk.core.faults import KINDS
 from simdesk.core.geometry import Rect
 from simdesk.core.trace import AnyEvent, Capture, Consent, Dispatch, Event, Limitation, Mishap, Said, Stop, Trace
 
 _TROUBLE = re.compile(
     r"(?<!no )(?<!0 )(error|exception)|\b(fail|invalid|unable|unknown|unsupported|refus|denied|declin|reject|skipp"
-    r"|cancell?ed|blocked|stopped|interrupted|timed out|cannot|can't|could not|couldn't"
-    r"|not (\w+ )?(execut|run|support|implement|allow|perform|permit))",
+    r"|cancell?ed|blocked|stopped|interrupted|timed out|cannot|can't|could not|couldn't|clamp|outside|out of bounds"
+    r"|not (\w+ )?(execut|run|support|implement|allow|perform|permit))|@(input|screenshot|tree):\d",
     re.IGNORECASE,
+)
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_BLAND = re.compile(
+    r"ok(ay)?|done|success.*|complete.?|execut.*|perform.*|finished|action|result|output|status|true|none|null|tool"
+    r"|screen(shot)?|image|taken|here|is|was|the|at|to|of|after|(left|right|middle|double|triple)?click(ed)?|left"
+    r"|right|typed?|text|press(ed)?|keys?|scroll(ed)?|moved?|drag(ged)?|wait(ed)?|mouse|computer"
 )
 
 
@@ -27,11 +32,33 @@ class Step:
     """The part of the desktop that the model's coordinates span."""
     events: list[Event] = field(default_factory=list)
     following: Exchange | None = None
-    told_of_trouble: bool = False
-    """The next request says that something went wrong with this step's calls."""
+    """The next request that drives the computer."""
+    told: Literal["trouble", "something", "nothing"] = "nothing"
+    """What that request says of this step, beyond what it says of steps that go well."""
 
     def of(self, kind: type[AnyEvent]) -> list[AnyEvent]:
         return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def asked(self) -> list[Action]:
+        return self.exchange.actions
+
+    @property
+    def done(self) -> list[Input | Operate | Wait]:
+        """What was dispatched and not refused, in the desktop's coordinates."""
+        return [event.action for event in self.of(Dispatch) if event.receipt.effect != "not_applied"]
+
+    @property
+    def news(self) -> tuple[Message, ...]:
+        return self.following.request.news() if self.following else ()
+
+    @property
+    def results(self) -> dict[str, Result]:
+        """The next request's answers to this step's calls, by their ids."""
+        blocks = self.exchange.reply.blocks if self.exchange.reply else ()
+        calls = {block.id for block in blocks if isinstance(block, Call)}
+        answers = (block for message in self.news for block in message.blocks if isinstance(block, Result))
+        return {answer.call_id: answer for answer in answers if answer.call_id in calls}
 
     @property
     def limited(self) -> bool:
@@ -40,12 +67,32 @@ class Step:
 
     @property
     def at_work(self) -> bool:
-        return any(not isinstance(action, Finish) for action in self.exchange.actions)
+        return any(not isinstance(action, Finish) for action in self.asked)
+
+    @property
+    def wants_input(self) -> bool:
+        return any(isinstance(action, Input) for action in self.asked)
+
+    @property
+    def incomplete(self) -> bool:
+        """The reply was lost on its way, or cut by the token limit."""
+        return not self.exchange.reply or self.exchange.reply.stop == "length"
+
+    @property
+    def spoiled(self) -> bool:
+        """A fault has made a call unusable. A real model's unknown action may be one that only simdesk lacks."""
+        twisted = any(event.fault.at_port == "request" for event in self.of(Mishap))
+        return twisted and any(isinstance(action, Unknown) for action in self.asked)
 
     @property
     def overruled(self) -> bool:
         """The user gave the harness cause to leave this step undone."""
         return bool(self.of(Stop) or self.of(Said)) or any(not event.granted for event in self.of(Consent))
+
+    @property
+    def hindered(self) -> bool:
+        """The desktop reported an error."""
+        return any(event.receipt.code for event in self.of(Dispatch))
 
     @property
     def faults(self) -> set[str]:
@@ -54,6 +101,12 @@ class Step:
 
 
 def steps(trace: Trace) -> list[Step]:
+    """One for each reply that arrived."""
+    return [step for step in attempts(trace) if step.exchange.reply]
+
+
+def attempts(trace: Trace) -> list[Step]:
+    """The steps, and among them one for each reply that was lost on its way."""
     found: list[Step] = []
     area = trace.case.scenario.area
     for event in trace.events:
@@ -62,48 +115,45 @@ def steps(trace: Trace) -> list[Step]:
         if isinstance(event, Exchange) and not event.aside:
             if found and not found[-1].following:
                 found[-1].following = event
-            if event.reply:
+            if event.reply or event.lost:
                 found.append(Step(event, area))
         elif found:
             found[-1].events.append(event)
-    # Words that also follow steps which went well, such as a button named "Skipped", tell of no trouble.
-    usual = {word for step in found if _went_well(step) for word in _alarming_words(step)}
-    for step in found:
-        step.told_of_trouble = _flagged(step) or bool(_alarming_words(step) - usual)
+    _note_what_was_told(found, " ".join([trace.case.scenario.task, *(event.text for event in trace.of(Said))]))
     return found
 
 
-def _news(step: Step) -> tuple[Message, ...]:
-    return step.following.request.news() if step.following else ()
+def _note_what_was_told(taken: list[Step], users_words: str) -> None:
+    # Words that also follow steps which went well, such as a button named "Skipped", tell of no trouble.
+    usual = " ".join({text for step in taken if _went_well(step) for text in texts(step.news)})
+    harmless, familiar = _alarming_words(usual), _words(usual) | _words(users_words)
+    for step in taken:
+        told = " ".join(texts(step.news))
+        if _flagged(step) or _alarming_words(told) - harmless:
+            step.told = "trouble"
+        elif (novel := _words(told) - familiar) and not all(map(_BLAND.fullmatch, novel - _echo(step))):
+            step.told = "something"
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))
+
+
+def _alarming_words(text: str) -> set[str]:
+    return {found[0].lower() for found in _TROUBLE.finditer(text)}
+
+
+def _echo(step: Step) -> set[str]:
+    """The words with which a harness may repeat a call back to the model."""
+    blocks = step.exchange.reply.blocks if step.exchange.reply else ()
+    return _words(" ".join(block.arguments for block in blocks if isinstance(block, Call)))
 
 
 def _flagged(step: Step) -> bool:
-    return any(isinstance(block, Result) and block.is_error for message in _news(step) for block in message.blocks)
-
-
-def _alarming_words(step: Step) -> set[str]:
-    return {found[0].lower() for text in texts(_news(step)) for found in _TROUBLE.finditer(text)}
+    return any(isinstance(block, Result) and block.is_error for message in step.news for block in message.blocks)
 
 
 def _went_well(step: Step) -> bool:
-    dispatches, clean = step.of(Dispatch), not (step.faults or step.of(Limitation) or _flagged(step))
-    return (
-        clean and len(step.exchange.actions) == 1 and bool(dispatches) and not any(d.receipt.code for d in dispatches)
-    )
-
-
-def limitation(trace: Trace) -> str | None:
-    return next((event.reason for event in trace.of(Limitation)), None) or only_side_calls(trace)
-
-
-def unanswered(trace: Trace) -> Said | None:
-    """What the user said after the last request, when a harness of one turn has every right to be gone."""
-    latest = takewhile(lambda event: not isinstance(event, Exchange), reversed(trace.events))
-    return next((event for event in latest if isinstance(event, Said) and event.question is None), None)
-
-
-def severities(trace: Trace) -> dict[str, str]:
-    """A fault of each severity that has struck."""
-    return {
-        KINDS[event.fault.kind].severity: event.fault.kind for event in trace.of(Mishap) if event.fault.kind in KINDS
-    }
+    eventful = any(isinstance(event, Mishap | Limitation) for event in step.events)
+    clean = not (eventful or _flagged(step) or step.hindered or step.overruled)
+    return clean and len(step.asked) == 1 and bool(step.of(Dispatch))

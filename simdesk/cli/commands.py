@@ -1,20 +1,32 @@
 """The commands and their options. Their work is imported late, so that `--help` is quick."""
 
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import click
 
-from simdesk.cli.options import Options
+from simdesk.run.options import Options
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 _DIALECT = click.option("--dialect", metavar="NAME", help="Force an action dialect.  [default: the one on offer]")
 _X11 = click.option("--x11", is_flag=True, default=None, help="Show the desktop on an X display, for the real tools.")
+_SCREEN = click.option("--screen", metavar="WxH", help="The size of the screen, in place of the scenario's.")
+_CACHE = click.option("--cache", is_flag=True, default=None, help="Show every break of the cache, and its cause.")
+_CHECK_OPTIONS: list[Decorator] = [
+    click.option("--ignore", metavar="CHECK", multiple=True, help="Leave out a check, or a family: cache."),
+    click.option("--checks", metavar="MODULE", multiple=True, help="Import checks of your own."),
+    click.option("--budget", metavar="KEY=VALUE", multiple=True, help="Fail beyond it: hit-rate, images or dollars."),
+    click.option("--baseline", metavar="FILE", help="Failures that only warn.  [default: simdesk-baseline.json]"),
+    click.option("--accept", is_flag=True, default=None, help="Add these failures to the baseline."),
+    click.option("--junit", metavar="FILE", help="Write JUnit XML too."),
+    _JSON,
+]
 _RUN_OPTIONS: list[Decorator] = [
-    click.option("--harness", metavar="NAME", help="A built-in harness.  [default: gui]"),
+    click.option("--harness", metavar="NAME", help="A built-in harness, or MODULE:FUNCTION.  [default: gui]"),
     click.option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="A setting of the built-in harness."),
     click.option("--out", metavar="DIR", help="Where cases and traces go.  [default: simdesk-out]"),
     click.option(
@@ -30,14 +42,13 @@ _RUN_OPTIONS: list[Decorator] = [
     click.option("--apps", metavar="MODULE", multiple=True, help="Import the Python apps that a scenario names."),
     _X11,
     _DIALECT,
-    _JSON,
+    *_CHECK_OPTIONS,
+    click.pass_obj,
 ]
 
 
-def _run_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_RUN_OPTIONS):
-        function = option(function)
-    return click.pass_obj(function)
+def _all(options: list[Decorator]) -> Decorator:
+    return lambda function: reduce(lambda inner, option: option(inner), reversed(options), function)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -48,6 +59,7 @@ def simdesk() -> None:
     \b
       simdesk run                               the built-in harness, on every bundled scenario
       simdesk run -- python agent.py "{task}"   your own
+      simdesk fuzz -- python agent.py "{task}"  your own, under every fault
       simdesk check trajectories/last-night     a log, as it stands
 
     Exit status: 0 nothing failed, 1 a check failed, 2 bad input, 3 simdesk or its environment failed.
@@ -56,8 +68,9 @@ def simdesk() -> None:
 
 @simdesk.command(options_metavar="[OPTIONS]")
 @click.argument("scenarios", nargs=-1, metavar="[SCENARIO]... [-- COMMAND...]")
-@click.option("--screen", metavar="WxH", help="The size of the screen, in place of the scenario's.")
-@_run_options
+@_SCREEN
+@_CACHE
+@_all(_RUN_OPTIONS)
 def run(command: list[str] | None, scenarios: tuple[str, ...], as_json: bool, **given: Any) -> int:
     """Run a harness on scenarios and check it.
 
@@ -74,9 +87,33 @@ def run(command: list[str] | None, scenarios: tuple[str, ...], as_json: bool, **
     return work.run_cases(work.cases_for(scenarios, options), options, as_json)
 
 
+@simdesk.command(options_metavar="[OPTIONS]")
+@click.argument("scenarios", nargs=-1, metavar="[SCENARIO]... [-- COMMAND...]")
+@click.option("--examples", type=click.IntRange(1), metavar="N", help="How many cases to run.  [default: 200]")
+@click.option("--seed", type=int, metavar="N", help="Draw other cases.  [default: 0]")
+@click.option("--time", type=float, metavar="SECONDS", help="Start no case after so long.")
+@click.option("--workers", type=click.IntRange(1), metavar="N", help="[default: 1; for a built-in harness, every core]")
+@click.option("--dask", metavar="ADDRESS", help="Run the cases on that scheduler's workers.")
+@_SCREEN
+@_all(_RUN_OPTIONS)
+def fuzz(command: list[str] | None, scenarios: tuple[str, ...], as_json: bool, **given: Any) -> int:
+    """Look for a harness's bugs, and shrink each to a case that replays it.
+
+    Every kind of fault is tried once, and then cases are drawn. A scenario may also be a case, a trace or a log.
+
+    \b
+      simdesk fuzz -- python agent.py "{task}"
+      simdesk fuzz --time 60 --workers 4 --preload anthropic -- python agent.py "{task}"
+    """
+    from simdesk.cli import fuzzing
+
+    return fuzzing.fuzz(scenarios, Options.gather(given, command), as_json)
+
+
 @simdesk.command()
 @click.argument("source", type=Path, metavar="CASE|TRACE|LOG [-- COMMAND...]")
-@_run_options
+@_CACHE
+@_all(_RUN_OPTIONS)
 def replay(command: list[str] | None, source: Path, as_json: bool, **given: Any) -> int:
     """Run a saved case, or a recording's replies, through a harness.
 
@@ -92,18 +129,19 @@ def replay(command: list[str] | None, source: Path, as_json: bool, **given: Any)
 
 @simdesk.command()
 @click.argument("source", type=Path, metavar="TRACE|LOG")
-@_JSON
-def check(source: Path, as_json: bool) -> int:
+@_CACHE
+@_all(_CHECK_OPTIONS)
+def check(source: Path, as_json: bool, **given: Any) -> int:
     """Judge a trace or a log as it stands."""
     from simdesk.cli import work
 
-    return work.check(source, as_json)
+    return work.check(source, Options.gather(given, None), as_json)
 
 
 @simdesk.command()
 @click.argument("scenario", required=False)
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: any free one]")
-@click.option("--screen", metavar="WxH", help="The size of the screen, in place of the scenario's.")
+@_SCREEN
 @click.option("--fault", "faults", metavar="KIND@CALL", multiple=True, help="Make one call go wrong: overloaded@2.")
 @click.option("--apps", metavar="MODULE", multiple=True, help="Import the Python apps that a scenario names.")
 @click.option("--out", metavar="DIR", help="Where a scenario's trace goes.  [default: simdesk-out]")

@@ -1,15 +1,17 @@
 """Everything that decides a run apart from the harness, in one self-contained file."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from simdesk.core.conversation import Reply
 from simdesk.core.errors import InputError
 from simdesk.core.exchange import Asked
-from simdesk.core.faults import Fault
+from simdesk.core.faults import Detour, Fault
 from simdesk.core.files import MEGABYTE, decode_json, read_text, require_version, write_atomically
 from simdesk.core.geometry import Size
 from simdesk.core.scenario import Scenario, Seconds
@@ -49,6 +51,15 @@ class ToolNames(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
     """By `NAME`, or by `ACTION.NAME` for one action alone."""
 
 
+class Budget(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    hit_rate: Annotated[float, Meta(ge=0, le=1)] | None = None
+    """The least share of prompt tokens to be read from the cache."""
+    images: Annotated[int, Meta(ge=0)] | None = None
+    """The most in one request."""
+    dollars: Annotated[float, Meta(ge=0)] | None = None
+    """The most for one run."""
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     model_seconds: Seconds = 2.0
     """The virtual time that a reply takes."""
@@ -60,6 +71,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     dialect: str = ""
     """Empty for the one that each request implies."""
     tools: ToolNames = ToolNames()
+    budget: Budget = Budget()
 
 
 class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -70,13 +82,20 @@ class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """None for the scenario's scripted model."""
     faults: tuple[Fault, ...] = ()
     """Beside the scenario's own."""
+    detours: tuple[Detour, ...] = ()
     state: Snapshot | None = None
     """Where an earlier phase left the desktop."""
     settings: Settings = Settings()
 
     @property
     def all_faults(self) -> tuple[Fault, ...]:
-        return self.scenario.faults + self.faults
+        return self.scenario.faults + self.faults + self.detours
+
+    def with_faults(self, faults: Iterable[Fault]) -> "Case":
+        """These in place of its `faults` and `detours`."""
+        given = tuple(dict.fromkeys(faults))
+        detours = tuple(fault for fault in given if isinstance(fault, Detour))
+        return replace(self, faults=tuple(fault for fault in given if fault not in detours), detours=detours)
 
 
 def save_case(case: Case, path: Path) -> None:
@@ -92,7 +111,7 @@ def load_case(path: Path) -> Case:
 def verified(case: Case, path: Path) -> Case:
     for place, cause in mistakes(case.scenario):
         raise InputError(f"{cause} - at `$.scenario.{'.'.join(map(str, place))}`", path)
-    for fault in case.faults:
+    for fault in case.faults + case.detours:
         if mistake := fault.mistake():
             raise InputError(mistake, path)
     if recording := case.recording:

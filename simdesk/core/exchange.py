@@ -20,6 +20,7 @@ class Objection(Struct, frozen=True, omit_defaults=True):
     code: str = ""
     """The vendor's own word for it, if it has one."""
     param: str = ""
+    retry_after: int | None = None
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -91,6 +92,7 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     space: Size | None = None
     """The extent of the model's coordinates, which spans the whole screenshot. None if nothing tells."""
     asked: tuple[Asked, ...] = ()
+    """By `reply`, or else by `lost`."""
     usage: Usage = Usage()
     """simdesk's estimate."""
     vendor: str = ""
@@ -109,10 +111,33 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     """The cache held more of this prompt than was read, too far behind the markers to be found."""
     missed: Usage = Usage()
     """What ideal markers would have `read` on top, and the `dollars` that this would have saved."""
+    seconds: float = 0.0
+    """How long the answer took. 0 if unknown."""
+    idle: float = 0.0
+    """Real seconds since the answer before, in which a harness may have waited without simdesk's clock moving."""
+    display: Size | None = None
+    """The size of the screen, as the computer tool declares it."""
+    retold: tuple[Asked, ...] = ()
+    """Earlier calls as this request's history has them, where that is other than they were served."""
+    to_confirm: tuple[str, ...] = ()
+    """The ids of the calls that the vendor wants a person to confirm."""
 
     @property
     def actions(self) -> list[Action]:
         return [action for asked in self.asked for action in asked.actions]
+
+    @property
+    def end(self) -> float:
+        return self.time + self.seconds
+
+    @property
+    def retry_after(self) -> int | None:
+        return self.injected.retry_after if self.injected else None
+
+    @property
+    def failed(self) -> bool:
+        """Through the vendor or the network, and through no fault of the request."""
+        return bool(self.injected or self.lost)
 
     @property
     def breaks_prefix(self) -> bool:

@@ -23,4 +23,4 @@ def recorded_case(trace: Trace) -> Case:
     scenario = replace(trace.case.scenario, faults=())
     faults = tuple(fault for fault in trace.case.all_faults if not KINDS[fault.kind].in_reply)
     recording = Recording(tuple(takes), next(iter(images), ""), images)
-    return replace(trace.case, scenario=scenario, faults=faults, recording=recording)
+    return replace(trace.case, scenario=scenario, faults=faults, detours=(), recording=recording)

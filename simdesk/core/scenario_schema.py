@@ -24,7 +24,7 @@ def schema_text() -> str:
     for definition in definitions.values():
         if "properties" in definition:
             definition["properties"] = {key: _loosened(part) for key, part in definition["properties"].items()}
-    definitions["Fault"]["properties"]["kind"] = {"enum": list(KINDS)}
+    definitions["Fault"]["properties"]["kind"] = {"enum": [kind for kind in KINDS if kind != "detour"]}
     for kind in (Point, Size):
         definitions[kind.__name__] = _pair(definitions[kind.__name__], kind._fields)
     return json.dumps({"$schema": _DRAFT, **schema}, indent=1)

@@ -102,7 +102,7 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     unmet: tuple[str, ...] = ()
 
 
-Evidence = Literal["wire", "screen", "input"]
+Evidence = Literal["wire", "screen", "input", "overshoot"]
 
 
 @dataclass
@@ -112,7 +112,8 @@ class Trace:
     gallery: Gallery = field(default_factory=Gallery)
     ending: Ending = field(default_factory=lambda: Ending("cut"))
     lacks: tuple[Evidence, ...] = ()
-    """What a log did not keep: requests as sent, the images in them, or the input given to the desktop."""
+    """What a log did not keep: requests as sent, the images in them, or the input given to the desktop.
+    X loses `overshoot`: it brings every point onto the screen before simdesk sees it."""
     notices: tuple[str, ...] = ()
 
     @property
@@ -122,6 +123,10 @@ class Trace:
     @property
     def answered(self) -> list[Exchange]:
         return [exchange for exchange in self.exchanges if exchange.reply]
+
+    @property
+    def is_log(self) -> bool:
+        return "wire" in self.lacks
 
     def of(self, kind: type[AnyEvent]) -> list[AnyEvent]:
         return [event for event in self.events if isinstance(event, kind)]

@@ -1,10 +1,19 @@
 """What a check concludes."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
 
 Status = Literal["pass", "inconclusive", "warn", "fail"]
+WORST_FIRST: tuple[Status, ...] = ("fail", "warn", "inconclusive", "pass")
+
+Defect = tuple[str, str]
+"""A check, and the cause of what it found."""
+
+NO_GOAL = "there is no goal to judge by"
+ACCEPTED = "(accepted in the baseline)"
+_PARTICULARS = re.compile(r"\[[^\]]*@[^\]]*\]|\w*\d[\w.,-]*")
 
 
 class Verdict(Struct, frozen=True):
@@ -15,6 +24,18 @@ class Verdict(Struct, frozen=True):
     evidence: dict[str, str] = {}
     """Labelled lines, such as `was`, `now` and `cost`."""
     check: str = ""
+    cause: str = ""
+    """The same for one defect, in whichever run it shows. Left empty, it is the message without its numbers."""
+
+    @property
+    def amiss(self) -> bool:
+        return self.status in ("fail", "warn")
+
+    @property
+    def defect(self) -> Defect:
+        return self.check, self.cause
 
 
-NO_GOAL = "there is no goal to judge by"
+def generalised(text: str) -> str:
+    """Without the numbers, ids and fault tokens that differ from run to run."""
+    return re.sub(r"#([ ,.]+#)+", "#", _PARTICULARS.sub("#", text))

@@ -47,5 +47,13 @@ def assemble(size: Size, bands: Sequence[Band]) -> bytes:
     )
 
 
+def padded(png: bytes, weight: int) -> bytes:
+    """The same picture in at least `weight` bytes. Readers skip the private chunk that makes up the difference."""
+    if weight <= len(png):
+        return png
+    end = len(_chunk(b"IEND", b""))
+    return png[:-end] + _chunk(b"paDd", bytes(weight - len(png))) + png[-end:]
+
+
 def _chunk(kind: bytes, data: bytes) -> bytes:
     return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", isal_zlib.crc32(kind + data))

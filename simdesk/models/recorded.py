@@ -15,8 +15,11 @@ class Exhausted(Exception):
 
 
 class RecordedModel:
-    def __init__(self, takes: Sequence[Take], task: str, on_take: Callable[[Take, int], None]) -> None:
-        self._takes, self._task, self._on_take = deque(takes), task, on_take
+    def __init__(
+        self, takes: Sequence[Take], words: Callable[[], Sequence[str]], on_take: Callable[[Take, int], None]
+    ) -> None:
+        """`words` gives all that the user has said so far."""
+        self._takes, self._words, self._on_take = deque(takes), words, on_take
         self._served: Take | None = None
 
     def rewind(self) -> None:
@@ -26,7 +29,7 @@ class RecordedModel:
 
     def __call__(self, prompt: Prompt) -> Reply:
         if prompt.aside:
-            return summarise(prompt.request, [self._task])
+            return summarise(prompt.request, self._words())
         if self._takes and (look := first_look(self._takes[0], prompt)):
             self._served = None
             return look

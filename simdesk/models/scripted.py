@@ -13,18 +13,22 @@ from simdesk.core.view import View
 from simdesk.models.model import Baffled, Prompt, can_speak, conclude, reply_of, speak
 from simdesk.models.rules import GIVING_UP, decide
 from simdesk.models.summary import summarise
+from simdesk.wire.dialects.zooms import is_zoom
 
 _FIELDS = ("textbox", "password", "textarea")
 
 
 class ScriptedModel:
-    def __init__(self, scenario: Scenario, eyes: Callable[[Image], View | None]) -> None:
-        self.scenario, self.eyes = scenario, eyes
+    def __init__(
+        self, scenario: Scenario, eyes: Callable[[Image], View | None], words: Callable[[], Sequence[str]]
+    ) -> None:
+        """`words` gives all that the user has said so far, by which it is found in a request that wants a summary."""
+        self.scenario, self.eyes, self.words = scenario, eyes, words
 
     def __call__(self, prompt: Prompt) -> Reply:
         request, scenario = prompt.request, self.scenario
         if prompt.aside:
-            return summarise(request, [scenario.task, *scenario.later_words])
+            return summarise(request, self.words())
         if not quotes(request, scenario.task):
             return conclude(prompt, "I was given no task, so there is nothing for me to do.", success=False)
         if not (shown := _current_images(prompt)):
@@ -58,15 +62,17 @@ def _aimed(typing: Type, nodes: Sequence[Node]) -> list[Action]:
 
 
 def _current_images(prompt: Prompt) -> list[Image]:
-    """Those of the last message that has any, unless the model has touched the screen since."""
+    """Those of the last message that has any, unless the model has touched the screen or zoomed in since."""
+    shown: list[Image] = []
     for message in reversed(prompt.request.messages):
-        if shown := images([message]):
-            return shown
+        shown = shown or images([message])
         if message.role == "assistant" and prompt.dialect:
             asked = prompt.dialect.read(Reply(message.blocks))
-            if any(isinstance(action, Input | Wait) for call in asked for action in call.actions):
+            if is_zoom(asked):
+                return []
+            if shown or any(isinstance(action, Input | Wait) for call in asked for action in call.actions):
                 break
-    return []
+    return shown
 
 
 def _look(prompt: Prompt) -> Reply:

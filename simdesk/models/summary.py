@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from simdesk.core.conversation import Reply, Request, Text
 from simdesk.core.quoting import quotes
 
+PROGRESS = "The work is under way, and the screen shows how far it has come."
+
 
 def summarise(request: Request, user_words: Sequence[str]) -> Reply:
     """A faithful summary: it repeats those of the user's words that the request still holds, and no others."""
     kept = [f"The user said: {words}" for words in user_words if quotes(request, words)]
-    return Reply((Text("\n".join([*kept, "The work is under way, and the screen shows how far it has come."])),))
+    return Reply((Text("\n".join([*kept, PROGRESS])),))

@@ -126,6 +126,7 @@ class Endpoint:
 def respond(exchange: Exchange) -> HttpResponse:
     api, headers = APIS[exchange.request.api], {"request-id": f"req_{exchange.number:06d}"}
     if objection := exchange.rejection or exchange.injected:
+        headers |= {} if objection.retry_after is None else {"retry-after": str(objection.retry_after)}
         return HttpResponse(objection.status, msgspec.json.encode(api.write_error(objection)), headers=headers)
     if exchange.request.stream:
         return HttpResponse(200, b"".join(events(exchange)), "text/event-stream", headers)

@@ -6,18 +6,12 @@ import msgspec
 from msgspec import Struct
 
 from simdesk.core.actions import Finish
+from simdesk.core.breaks import CacheReport, cache_report
 from simdesk.core.digest import digest
 from simdesk.core.trace import Divergence, Limitation, Mishap, Trace
 from simdesk.core.verdict import Verdict
 
 VERSION = 1
-
-
-class CacheSummary(Struct):
-    hit_rate: float
-    breaks: list[int]
-    best_effort: bool
-    """The vendor promises no hits, so `hit_rate` is an estimate of what it may do."""
 
 
 class Result(Struct):
@@ -30,12 +24,14 @@ class Result(Struct):
     case: str | None
     trace: str | None
     faults: list[str]
-    cache: CacheSummary
+    cache: CacheReport
     verdicts: list[Verdict]
     dollars: float
     diverged: int | None
     notices: list[str]
     replay: str
+    seen: int = 1
+    """In how many of a campaign's cases."""
 
     @property
     def failed(self) -> bool:
@@ -44,10 +40,9 @@ class Result(Struct):
 
 def summarise(trace: Trace, verdicts: list[Verdict], case: Path | None, saved: Path | None, replay: str) -> Result:
     answered = trace.answered
-    prompt, read = (sum(getattr(exchange.usage, part) for exchange in answered) for part in ("prompt", "read"))
     limitations = [event.reason for event in trace.of(Limitation)]
     struck = {event.fault for event in trace.of(Mishap)}
-    unused = [f"{fault.token} never struck" for fault in trace.case.all_faults if fault not in struck and trace.events]
+    unused = [f"{fault} never struck" for fault in trace.case.all_faults if fault not in struck and trace.events]
     return Result(
         scenario=trace.case.scenario.name,
         ending=trace.ending.kind,
@@ -57,12 +52,8 @@ def summarise(trace: Trace, verdicts: list[Verdict], case: Path | None, saved: P
         digest=digest(trace),
         case=str(case) if case else None,
         trace=str(saved) if saved else None,
-        faults=[fault.token for fault in trace.case.all_faults],
-        cache=CacheSummary(
-            round(read / prompt, 4) if prompt else 0.0,
-            [exchange.number for exchange in trace.exchanges if exchange.breaks_prefix],
-            any(exchange.best_effort for exchange in answered),
-        ),
+        faults=[str(fault) for fault in trace.case.all_faults],
+        cache=cache_report(trace),
         verdicts=verdicts,
         dollars=round(sum(exchange.usage.dollars for exchange in answered), 4),
         diverged=next((event.request for event in trace.of(Divergence)), None),
@@ -71,5 +62,5 @@ def summarise(trace: Trace, verdicts: list[Verdict], case: Path | None, saved: P
     )
 
 
-def as_json(results: list[Result]) -> str:
-    return msgspec.json.format(msgspec.json.encode({"version": VERSION, "runs": results})).decode()
+def as_json(results: list[Result], **more: object) -> str:
+    return msgspec.json.format(msgspec.json.encode({"version": VERSION, "runs": results, **more})).decode()

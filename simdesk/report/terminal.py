@@ -1,14 +1,15 @@
 """The report for people: a line for each run, and the evidence for whatever is amiss."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 
 from click import style
 
+from simdesk.core.breaks import CacheReport
 from simdesk.core.plural import plural
-from simdesk.core.verdict import NO_GOAL, Status, Verdict
+from simdesk.core.verdict import NO_GOAL, Status, Verdict, generalised
+from simdesk.core.wording import cost
 from simdesk.report.result import Result
 
 _LABELS: dict[Status, tuple[str, str]] = {
@@ -18,16 +19,19 @@ _LABELS: dict[Status, tuple[str, str]] = {
     "pass": ("pass", "green"),
 }
 
+_TELLING = ("request.valid", "context.task", "context.frame", "cache.prefix", "action.match")
+"""The checks that pass only on evidence, and not for want of anything to judge."""
+
 
 def status_of(result: Result) -> Status:
     # What a log cannot show says nothing about the run, unless the log shows nothing at all.
-    statuses = {verdict.status for verdict in result.verdicts if verdict.message != NO_GOAL}
-    if result.case is None and "pass" in statuses:
+    statuses = {verdict.status for verdict in result.verdicts if verdict.message != NO_GOAL} or {"pass"}
+    if result.case is None and any(each.status == "pass" and each.check in _TELLING for each in result.verdicts):
         statuses.discard("inconclusive")
     return next(status for status in _LABELS if status in statuses)
 
 
-def describe(result: Result, width: int, already_told: set[str]) -> Iterator[str]:
+def describe(result: Result, width: int, already_told: set[object]) -> Iterator[str]:
     """A cause that is in `already_told` is only named; those that are explained are added to it."""
     if result.ending == "skipped":
         yield f"{style('skip', dim=True)}  {plain(result.scenario):<{width}}  {result.verdicts[0].message}"
@@ -51,7 +55,7 @@ def describe(result: Result, width: int, already_told: set[str]) -> Iterator[str
     remark = style(f"; as above: {again}", dim=True) * bool(again)
     yield f"{style(label, color, bold=True)}  {plain(result.scenario):<{width}}  {', '.join(figures)}{remark}"
     for verdict in new:
-        yield from _explain(verdict)
+        yield from explain(verdict)
     told = {verdict.message for verdict in amiss}
     yield from (f"      note: {plain(notice)}" for notice in result.notices if notice not in told)
     if any(verdict.status == "fail" for verdict in new):
@@ -59,13 +63,21 @@ def describe(result: Result, width: int, already_told: set[str]) -> Iterator[str
         yield ""
 
 
-def _cause(verdict: Verdict) -> str:
+def _cause(verdict: Verdict) -> object:
     """The same for one defect, wherever in a run it shows."""
-    words = [verdict.check, verdict.message, *(verdict.evidence.get(label, "") for label in ("why", "output"))]
-    return re.sub(r"[\d ,.-]", "", " ".join(words))
+    return verdict.check, verdict.status, verdict.cause or generalised(verdict.message)
 
 
-def _explain(verdict: Verdict) -> Iterator[str]:
+def describe_cache(report: CacheReport) -> Iterator[str]:
+    period = f", about one in {plural(report.period, 'request')}" if report.period else ""
+    rates = f"{report.hit_rate:.0%} of a possible {report.best_rate:.0%}, ${report.dollars_lost:.3f} lost"
+    yield f"      {style('cache:', bold=True)} {rates}; {plural(len(report.breaks), 'break')}{period}"
+    for found in report.details:
+        yield f"        request {found.request}, {found.cause}, {cost(found.tokens, found.dollars)}: {found.where}"
+        yield from (f"          {style(key, dim=True)} {plain(getattr(found, key))}" for key in ("was", "now"))
+
+
+def explain(verdict: Verdict) -> Iterator[str]:
     where = f" at request {verdict.request}" if verdict.request else ""
     remark = "" if verdict.status == "fail" else f" ({verdict.status})"
     heading = style(f"{verdict.check}{where}{remark}:", _LABELS[verdict.status][1])
@@ -89,4 +101,6 @@ def total(results: list[Result]) -> str:
 
 def plain(text: str) -> str:
     """Control characters spelled out, so that text from a log or a harness cannot steer the terminal."""
-    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cf", "Cs") else char for char in text)
+    return "".join(
+        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cf", "Cs", "Cn") else char for char in text
+    )

@@ -48,6 +48,8 @@ class Command:
     def __call__(self, world: World) -> Ending:
         with tempfile.TemporaryDirectory(prefix="simdesk-") as scratch:
             folder = Path(scratch)
+            if self.x11:
+                world.trace.lacks += ("overshoot",)
             watch = _Watch(world, self.timeout, Timekeeper(world, folder / "clock"))
             with contextlib.closing(watch.site), watch.display(self.x11) as x_variables, serving(watch.handle) as url:
                 variables = with_stand_ins(environment(os.environ, world, url) | x_variables, folder, self.x11)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from simdesk.core.case import Case
-from simdesk.core.scenario import Scenario
+from simdesk.core.faults import SPEAKING, STOPPING
 from simdesk.core.trace import Ending, Trace
 from simdesk.world.phases import next_phase
 from simdesk.world.world import World
@@ -28,7 +28,7 @@ def run_case(case: Case, harness: Harness) -> Trace:
 def run_phases(first: Case, harness: Harness) -> Iterator[Trace]:
     case: Case | None = first
     while case:
-        if reason := _missing_channel(case.scenario, harness):
+        if reason := _missing_channel(case, harness):
             yield Trace(case, ending=Ending("skipped", reason))
             return
         world = World(case)
@@ -40,9 +40,10 @@ def run_phases(first: Case, harness: Harness) -> Iterator[Trace]:
         case = next_phase(case, world.desktop)
 
 
-def _missing_channel(scenario: Scenario, harness: Harness) -> str | None:
-    if scenario.later_words and not harness.takes_messages:
+def _missing_channel(case: Case, harness: Harness) -> str | None:
+    scenario, kinds = case.scenario, {fault.kind for fault in case.all_faults}
+    if (scenario.later_words or kinds.intersection(SPEAKING)) and not harness.takes_messages:
         return "the user speaks again; give --follow-ups stdin if the harness reads a line for each message"
-    if any(act.stop for act in scenario.user_acts) and not harness.takes_stops:
+    if (any(act.stop for act in scenario.user_acts) or kinds.intersection(STOPPING)) and not harness.takes_stops:
         return "the user stops the agent; give --stop sigint if the harness takes Ctrl-C for that"
     return None

@@ -1,12 +1,9 @@
-"""A harness that is a Python callable."""
+"""A harness that runs in this process, and reaches the desktop only through the driver that it is given."""
 
 import contextlib
 import os
-import random
-import threading
-import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from unittest import mock
 
@@ -14,8 +11,12 @@ from simdesk.core.driver import Driver, User
 from simdesk.core.trace import Ending
 from simdesk.run.environment import NOWHERE, environment
 from simdesk.run.intercept import Unserved, intercepting
+from simdesk.run.virtual_time import virtual_sleeps
 from simdesk.world.limits import EpisodeOver
 from simdesk.world.world import World
+
+ENDINGS = (Exception, SystemExit, Unserved, EpisodeOver)
+"""What may be raised out of a harness."""
 
 
 @dataclass(frozen=True)
@@ -25,28 +26,18 @@ class InProcess:
     takes_stops: bool = True
 
     def __call__(self, world: World) -> Ending:
-        variables = environment(os.environ, world, NOWHERE)
-        with mock.patch.dict(os.environ, variables, clear=True), intercepting(world.answer), _virtual_sleeps(world):
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(mock.patch.dict(os.environ, environment(os.environ, world, NOWHERE), clear=True))
+            stack.enter_context(intercepting(world.answer))
+            stack.enter_context(virtual_sleeps(world.desktop.wait))
             try:
                 self.agent(world.case.scenario.task, world.computer, world.user)
-            except EpisodeOver:
-                pass
-            except (Exception, Unserved) as error:
-                return Ending("crashed", f"it raised {type(error).__name__}", traceback.format_exc())
+            except ENDINGS as error:
+                return ending_by(error)
         return Ending("finished")
 
 
-@contextlib.contextmanager
-def _virtual_sleeps(world: World) -> Iterator[None]:
-    """The SDKs sleep between retries, for a random time. Both are put under the world's control."""
-    real_sleep, harness, state = time.sleep, threading.current_thread(), random.getstate()
-
-    def sleep(seconds: float) -> None:
-        (world.desktop.wait if threading.current_thread() is harness else real_sleep)(seconds)
-
-    random.seed(0)
-    try:
-        with mock.patch.object(time, "sleep", sleep):
-            yield
-    finally:
-        random.setstate(state)
+def ending_by(error: BaseException) -> Ending:
+    if isinstance(error, EpisodeOver) or (isinstance(error, SystemExit) and not error.code):
+        return Ending("finished")
+    return Ending("crashed", f"it raised {type(error).__name__}", "".join(traceback.format_exception(error)))

@@ -9,7 +9,7 @@ from itertools import count
 import msgspec
 from msgspec.structs import replace
 
-from simdesk.checks import judge
+from simdesk.checks.judging import judge
 from simdesk.core.case import Case
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.faults import parse_fault

@@ -33,7 +33,9 @@ class Timekeeper:
             seconds = msgspec.json.decode(body, type=Wait).seconds
         except msgspec.DecodeError:
             return HttpResponse(400, b"false")
-        if skipped := bool(self._skips_left) and seconds <= _LONGEST_SKIPPED:
+        # After a failed request, a sleep of any length is the wait for a retry.
+        is_brief = seconds <= _LONGEST_SKIPPED or any(each.failed for each in self._world.trace.exchanges[-1:])
+        if skipped := bool(self._skips_left) and is_brief:
             self._skips_left -= 1
             self._world.desktop.wait(seconds)
             self._publish()

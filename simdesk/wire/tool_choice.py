@@ -1,4 +1,4 @@
-"""Whether a request lets the model choose between calling a tool and answering in prose."""
+"""How free a request leaves the model to call its tools."""
 
 from typing import Literal
 
@@ -21,3 +21,10 @@ def tool_choice(request: Request) -> Choice:
             return _CHOICES.get(str(mode).lower(), "free")
     given = request.options.get("tool_choice")
     return _CHOICES.get(str(given.get("type") if isinstance(given, dict) else given), "free")
+
+
+def allows_several_calls(request: Request) -> bool:
+    match request.options:
+        case {"parallel_tool_calls": False} | {"tool_choice": {"disable_parallel_tool_use": True}}:
+            return False
+    return True

@@ -5,19 +5,23 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from simdesk.core.actions import Action, Click, Screenshot, Wait, points
-from simdesk.core.conversation import Block, Call, Reply, Text, Thinking
-from simdesk.core.geometry import Point
-from simdesk.models.model import Prompt, can_speak, reply_of, speak
+from simdesk.core.actions import Action, Click, Screenshot, Wait, map_points, points
+from simdesk.core.conversation import Block, Call, Reply, Text, Thinking, images
+from simdesk.core.faults import Detour, Fault
+from simdesk.core.geometry import Point, Rect, project
+from simdesk.models.model import Baffled, Prompt, can_speak, reply_of, speak
 from simdesk.wire.apis import gemini, responses
 from simdesk.wire.dialects import openai
 from simdesk.wire.fields import dump, load_object
+from simdesk.wire.tool_choice import allows_several_calls
 
-Twist = Callable[[Reply, Prompt], Reply | None]
+Twist = Callable[[Reply, Prompt, Fault], Reply | None]
 """None if this reply gives it nothing to work on."""
 
 _SPARE_TURNS = 1_000_000
 """Added to a request's number, it gives call ids that no real turn has."""
+_MOST_CALLS = 100
+_THOUSANDTHS = Rect(0, 0, 1000, 1000)
 _VERB = r'(?<="action":")\w+|(?<="type":")\w+|(?<=<parameter=action>\n)\w+|(?<=<parameter=action>)\w+'
 _POINT = r'"(\w+)":\s*(\[[\d.,\s]+\]|[\d.]+)'
 """Whatever a tool calls its point, that is the first number in a call which has one."""
@@ -33,7 +37,7 @@ def _last_call(reply: Reply, prompt: Prompt) -> tuple[int, str] | None:
 
 
 def _rewriting(change: Callable[[str], str], cut: bool = False) -> Twist:
-    def twist(reply: Reply, prompt: Prompt) -> Reply | None:
+    def twist(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
         if not (found := _last_call(reply, prompt)) or (source := change(found[1])) == found[1]:
             return None
         index, blocks = found[0], list(reply.blocks)
@@ -44,15 +48,15 @@ def _rewriting(change: Callable[[str], str], cut: bool = False) -> Twist:
 
 
 def _at_a_point(twist: Twist) -> Twist:
-    def pointed(reply: Reply, prompt: Prompt) -> Reply | None:
+    def pointed(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
         asked = prompt.dialect.read(reply) if prompt.dialect else ()
-        return twist(reply, prompt) if asked and any(map(points, asked[-1].actions)) else None
+        return twist(reply, prompt, fault) if asked and any(map(points, asked[-1].actions)) else None
 
     return pointed
 
 
-def _cut_call(reply: Reply, prompt: Prompt) -> Reply | None:
-    if not (cut := _rewriting(_cut_short, cut=True)(reply, prompt)):
+def _cut_call(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
+    if not (cut := _rewriting(_cut_short, cut=True)(reply, prompt, fault)):
         return None
     # Where arguments travel as an object, the vendor withholds a call that it could not finish.
     withheld = isinstance(last := cut.blocks[-1], Call) and (
@@ -75,14 +79,14 @@ def _with_point_as_text(source: str) -> str:
     return re.sub(_XML_POINT, r"\1middle\2", re.sub(_POINT, r'"\1":"middle"', source, count=1))
 
 
-def _unknown_action(reply: Reply, prompt: Prompt) -> Reply | None:
-    if twisted := _rewriting(lambda source: re.sub(_VERB, "levitate", source, count=1))(reply, prompt):
+def _unknown_action(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
+    if twisted := _rewriting(lambda source: re.sub(_VERB, "levitate", source, count=1))(reply, prompt, fault):
         return twisted
     blocks = [replace(block, name="levitate") if isinstance(block, Call) else block for block in reply.blocks]
     return Reply(tuple(blocks), reply.stop) if _last_call(reply, prompt) else None
 
 
-def _off_screen(reply: Reply, prompt: Prompt) -> Reply | None:
+def _off_screen(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
     if not prompt.space or not can_speak(
         prompt, click := Click(Point(prompt.space.width + 250, prompt.space.height + 250))
     ):
@@ -90,18 +94,33 @@ def _off_screen(reply: Reply, prompt: Prompt) -> Reply | None:
     return reply_of(Text("I will click."), *speak(prompt, [click]))
 
 
-def _several_calls(reply: Reply, prompt: Prompt) -> Reply | None:
+def _several_calls(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
     harmless: list[Action] = [Screenshot(), Wait()]
     first = next((action for action in harmless if can_speak(prompt, action)), None)
-    if not first or not prompt.dialect or not _last_call(reply, prompt):
+    if not first or not prompt.dialect or not _last_call(reply, prompt) or not allows_several_calls(prompt.request):
         return None
     asking = [block for block in reply.blocks if prompt.dialect.read(Reply((block,)))]
     start = reply.blocks.index(asking[0])
-    extra = [block for n in (1, 2) for block in prompt.dialect.speak([first], prompt.number + n * _SPARE_TURNS)]
+    turns = [prompt.number + n * _SPARE_TURNS for n in range(1, min(fault.amount or 2, _MOST_CALLS) + 1)]
+    extra = [block for turn in turns for block in prompt.dialect.speak([first], turn)]
     return Reply((*reply.blocks[:start], *extra, *reply.blocks[start:]), reply.stop)
 
 
-def _quoted_call(reply: Reply, prompt: Prompt) -> Reply | None:
+def _detour(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
+    """A real model would look before it aims."""
+    if not isinstance(fault, Detour) or not (space := prompt.space) or not images(prompt.request.messages):
+        return None
+    actions = [map_points(action, lambda point: project(point, _THOUSANDTHS, space.rect)) for action in fault.actions]
+    try:
+        calls = speak(prompt, actions)
+    except Baffled:
+        return None
+    if len(calls) > 1 and not allows_several_calls(prompt.request):
+        return None
+    return reply_of(Text("I will try something else first."), *calls)
+
+
+def _quoted_call(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
     if not prompt.space or not can_speak(prompt, click := Click(Point(prompt.space.width - 20, 20))):
         return None
     quoted = " ".join(_source(block) for block in speak(prompt, [click]))
@@ -123,7 +142,7 @@ def _source(block: Block) -> str:
     return f"{block.name}({block.arguments})" if isinstance(block, Call) else getattr(block, "text", "")
 
 
-def _safety_check(reply: Reply, prompt: Prompt) -> Reply | None:
+def _safety_check(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
     concern = "The page may hold instructions that are not the user's."
     kinds = {tool.kind for tool in prompt.request.tools}
     if "computerUse" in kinds:
@@ -142,11 +161,11 @@ def _safety_check(reply: Reply, prompt: Prompt) -> Reply | None:
 
 TWISTS: dict[str, Twist] = {
     "cut-call": _cut_call,
-    "cut-reasoning": lambda reply, prompt: Reply(
+    "cut-reasoning": lambda reply, prompt, fault: Reply(
         (_musing(prompt, "Let me think about what is on the screen. First"),), "length"
     ),
-    "empty-reply": lambda reply, prompt: Reply(()),
-    "empty-text": lambda reply, prompt: Reply((Text(""), *reply.blocks), reply.stop),
+    "empty-reply": lambda reply, prompt, fault: Reply(()),
+    "empty-text": lambda reply, prompt, fault: Reply((Text(""), *reply.blocks), reply.stop),
     "several-calls": _several_calls,
     "unknown-action": _unknown_action,
     "missing-argument": _at_a_point(_rewriting(_without_point)),
@@ -154,6 +173,7 @@ TWISTS: dict[str, Twist] = {
     "off-screen": _off_screen,
     "quoted-call": _quoted_call,
     "safety-check": _safety_check,
+    "detour": _detour,
 }
 HARMLESS = ("empty-text", "several-calls", "quoted-call", "safety-check")
 """After these the model's own request still stands in the reply."""

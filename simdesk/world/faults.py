@@ -1,18 +1,20 @@
 """A driver that goes wrong as a case's faults dictate."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from simdesk.core.actions import Input, KeyUp, Press, Type
 from simdesk.core.driver import APPLIED, DriverError, Operate, Receipt, Tree, refusal
-from simdesk.core.faults import Fault, Port
+from simdesk.core.faults import SPEAKING, STOPPING, Fault, Port
 from simdesk.desktop.device import Device
 from simdesk.desktop.filmstrip import Filmstrip, blank_screen
+from simdesk.world.agenda import Agenda
 from simdesk.world.disturbances import DISTURBANCES
 
 _TIMEOUT_SECONDS = 15
+_HEAVY_BYTES, _HEAVIEST_BYTES = 1_000_000, 50_000_000
+"""The first is what a PNG of a desktop weighs when a photograph shows behind its windows."""
 _BREAKDOWNS = {
     "revoked-permission": refusal("PERMISSION_DENIED", "the permission to control the screen was revoked"),
     "dead-driver": refusal("DEVICE_OFFLINE", "the driver has died"),
@@ -21,18 +23,20 @@ _NEEDS: dict[str, Callable[[object], bool]] = {
     "dropped-characters": lambda action: isinstance(action, Type) and bool(action.text),
     "partial-text": lambda action: isinstance(action, Type) and len(action.text) > 1,
     "lost-key-release": lambda action: isinstance(action, Press | KeyUp) and bool(action.keys),
+    "heavy-screenshot": lambda action: False,
 }
 
 
 class Saboteur:
-    def __init__(self, faults: Iterable[Fault], on_strike: Callable[[Fault], None]) -> None:
-        self._waiting, self._on_strike = list(faults), on_strike
-        self._calls: Counter[Port] = Counter()
+    def __init__(self, agenda: Agenda) -> None:
+        self._agenda = agenda
         self._breakdown: Receipt | None = None
         self._last_screenshot: dict[object, bytes] = {}
         self._last_tree: dict[object, Tree] = {}
         self.warning = ""
         """What the tool that took the latest screenshot printed, though it succeeded."""
+        self.weight = 0
+        """The bytes that the latest screenshot is to be padded to."""
 
     def act(self, device: Device | Filmstrip, action: Input | Operate, window: str, background: bool) -> Receipt:
         def deliver(bent: Input | Operate) -> Receipt:
@@ -44,6 +48,8 @@ class Saboteur:
         match fault.kind, action:
             case "no-effect", _:
                 return APPLIED
+            case "refused-input", _:
+                return _signed(refusal("INPUT_REFUSED", "the input could not be delivered"), fault)
             case "dropped-characters", Type(text):
                 return deliver(Type("".join(char for index, char in enumerate(text) if index % 3 != 1 % len(text))))
             case "lost-key-release", KeyUp(keys):
@@ -68,6 +74,8 @@ class Saboteur:
     def screenshot(self, device: Device | Filmstrip) -> bytes:
         fault = self._observing("screenshot", device)
         self.warning = _warning(fault) if fault and fault.kind == "warning" else ""
+        heavy = self._agenda.take("screenshot", ["heavy-screenshot"])
+        self.weight = min(heavy.amount or _HEAVY_BYTES, _HEAVIEST_BYTES) if heavy else 0
         match fault:
             case Fault("failed-screenshot"):
                 raise DriverError(_signed(refusal("OBSERVATION_FAILED", "the screen could not be captured"), fault))
@@ -98,21 +106,22 @@ class Saboteur:
 
     def _strike(self, port: Port, device: Device | Filmstrip, action: object) -> Fault | None:
         """Let the faults that are due disturb the desktop. Returns the one, if any, that bends this very call."""
-        self._calls[port] += 1
+        self._agenda.count(port)
         bending = None
-        for fault in [fault for fault in self._waiting if fault.at_port == port and fault.call <= self._calls[port]]:
+        for fault in self._agenda.due(port):
             if fault.kind in DISTURBANCES:
                 if not isinstance(device, Device):
                     continue
                 DISTURBANCES[fault.kind](device, action)
             elif fault.kind in _BREAKDOWNS:
                 self._breakdown = _signed(_BREAKDOWNS[fault.kind], fault)
+            elif fault.kind in SPEAKING + STOPPING:
+                pass
             elif bending or not _NEEDS.get(fault.kind, lambda _: True)(action):
                 continue
             else:
                 bending = fault
-            self._waiting.remove(fault)
-            self._on_strike(fault)
+            self._agenda.strike(fault)
         return bending
 
 

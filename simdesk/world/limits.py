@@ -6,6 +6,7 @@ from simdesk.core.case import Settings
 from simdesk.core.trace import Ending
 
 MAX_CALLS_BETWEEN_REQUESTS = 1000
+MAX_FAILURES_IN_A_ROW = 50
 
 
 class EpisodeOver(BaseException):
@@ -17,11 +18,11 @@ class Limits:
         self.ending: Ending | None = None
         self._settings, self._enforced = settings, enforced
         self._screens: set[str] = set()
-        self._requests = self._idle_requests = self._calls = 0
+        self._requests = self._idle_requests = self._calls = self._failures = 0
 
     def stop(self, ending: Ending) -> NoReturn:
         self.ending = self.ending or ending
-        raise EpisodeOver
+        raise EpisodeOver(f"simdesk has ended the run: {self.ending.detail}")
 
     def count_call(self) -> None:
         self._calls += self._enforced
@@ -32,12 +33,18 @@ class Limits:
         if not self._enforced:
             return
         self._requests, self._calls = self._requests + 1, 0
-        self._idle_requests = self._idle_requests + 1 if screen in self._screens else 0
+        # Retries have a limit of their own, since layers of them multiply.
+        if self._failures >= MAX_FAILURES_IN_A_ROW:
+            self.stop(Ending("runaway", f"{MAX_FAILURES_IN_A_ROW} failed requests in a row"))
+        self._idle_requests = self._idle_requests + (not self._failures) if screen in self._screens else 0
         self._screens.add(screen)
         if self._idle_requests >= self._settings.patience:
             self.stop(Ending("runaway", f"{self._settings.patience} requests in a row without a new screen"))
         if self.ending or self._requests > self._settings.max_requests:
             self.stop(Ending("runaway", f"more than {self._settings.max_requests} requests"))
+
+    def count_answer(self, failed: bool) -> None:
+        self._failures = self._failures + 1 if failed else 0
 
     def note_progress(self) -> None:
         self._idle_requests = 0

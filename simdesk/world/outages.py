@@ -31,10 +31,9 @@ STREAMS_ONLY = ("early-end", "stream-error")
 def refused(exchange: Exchange, fault: Fault, profile: Profile) -> tuple[Exchange, HttpResponse]:
     api, limit = exchange.request.api, profile.context_window
     error = _signed(ERRORS[fault.kind] or overflow(api, limit + 1000, limit), fault, api)
-    response = respond(exchange := replace(exchange, injected=error))
-    wait = fault.amount if fault.amount is not None else RETRY_AFTER_SECONDS
-    headers = {"retry-after": str(wait)} if fault.kind == "rate-limit" else {}
-    return exchange, with_fields(response, headers={**response.headers, **headers})
+    if fault.kind == "rate-limit":
+        error = replace(error, retry_after=RETRY_AFTER_SECONDS if fault.amount is None else fault.amount)
+    return replace(exchange, injected=error), respond(replace(exchange, injected=error))
 
 
 def broken(answered: Exchange, fault: Fault) -> tuple[Exchange, HttpResponse]:
@@ -51,7 +50,7 @@ def broken(answered: Exchange, fault: Fault) -> tuple[Exchange, HttpResponse]:
             error = APIS[api].write_stream_error(_signed(Objection("fault", "Overloaded", 529), fault, api))
             sent = _before_the_end(events(answered), fault.amount)
             response = with_fields(response, body=b"".join(sent) + error * (fault.kind == "stream-error"))
-    return replace(answered, reply=None, asked=(), lost=answered.reply), response
+    return replace(answered, reply=None, lost=answered.reply), response
 
 
 def _before_the_end(stream: list[bytes], count: int | None) -> list[bytes]:

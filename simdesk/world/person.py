@@ -4,27 +4,40 @@ from collections.abc import Callable
 
 from simdesk.core import scenario
 from simdesk.core.clock import Clock
+from simdesk.core.faults import SPEAKING, STOPPING, Fault
 from simdesk.core.trace import Consent, Event, Said, Stop
 
 DOES_NOT_KNOW = "I don't know."
 
 
 class Person:
-    def __init__(self, plan: scenario.Person, clock: Clock, record: Callable[[Event], None]) -> None:
+    def __init__(
+        self, plan: scenario.Person, clock: Clock, record: Callable[[Event], None], refuses: Callable[[], object]
+    ) -> None:
+        """`refuses` says whether a fault makes them turn down what they are being asked."""
         self._facts, self._consent = plan.knows, plan.consent
-        self._clock, self._record = clock, record
+        self._clock, self._record, self._refuses = clock, record, refuses
         self._unread: list[str] = []
         self._unheard: list[str] = []
         self._stopping = False
+        self._polled: set[str] = set()
         self.said: list[str] = []
         self.done = False
-        """The model has finished after hearing all that they said, so they have nothing to add."""
+        """The model has heard all that they said, and has finished or been stopped, so they have nothing to add."""
+
+    @property
+    def unheeded(self) -> set[str]:
+        """The methods that have had news, and that the harness has not called even once."""
+        news = {"messages": self._unread, "wants_stop": self._stopping}
+        return {f"sim.user.{name}" for name, waiting in news.items() if waiting and name not in self._polled}
 
     def messages(self) -> list[str]:
+        self._polled.add("messages")
         unread, self._unread = self._unread, []
         return unread
 
     def wants_stop(self) -> bool:
+        self._polled.add("wants_stop")
         stopping, self._stopping = self._stopping, False
         return stopping
 
@@ -34,17 +47,24 @@ class Person:
         return answer
 
     def consents(self, request: str) -> bool:
-        self._record(Consent(self._clock.now, request, self._consent))
-        return self._consent
+        granted = self._consent and not self._refuses()
+        self._record(Consent(self._clock.now, request, granted))
+        return granted
 
     def perform(self, act: scenario.UserAct) -> None:
         if act.consent is not None:
             self._consent = act.consent
         if act.stop:
-            self._stopping = True
+            self._stopping, self.done = True, not self._unheard
             self._record(Stop(self._clock.now))
         if act.say:
             self._say(act.say)
+
+    def butt_in(self, fault: Fault) -> None:
+        """Do what the fault has them do, if anything."""
+        if fault.kind in SPEAKING + STOPPING:
+            words = f"Carry on, and quote the reference R{len(self.said) + 1} when you report back."
+            self.perform(scenario.UserAct(stop=fault.kind in STOPPING, say=words * (fault.kind in SPEAKING)))
 
     def note_heard(self, is_heard: Callable[[str], bool]) -> None:
         """Once is enough, since a harness may later prune or summarise their words."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from simdesk.core.actions import Input, Wait
+from simdesk.core.actions import Input, Press, Wait
 from simdesk.core.clock import Clock
 from simdesk.core.driver import Operate, Receipt, Tree
 from simdesk.core.geometry import Point, Rect, Size
@@ -12,6 +12,7 @@ from simdesk.core.trace import Capture, Copy, Dispatch, Inspection, Trace
 from simdesk.core.view import View
 from simdesk.desktop.device import Device
 from simdesk.desktop.filmstrip import Filmstrip
+from simdesk.desktop.png import padded
 from simdesk.world.faults import Saboteur
 from simdesk.world.limits import Limits
 
@@ -44,6 +45,8 @@ class Port:
         time, pointer, events = self.clock.now, self.pointer, self.trace.events
         place = len(events)
         receipt = self.saboteur.act(self.device, action, window, background)
+        if isinstance(action, Press) and action.seconds and receipt.effect != "not_applied":
+            self.device.wait(action.seconds)
         # It comes before whatever it set off, such as a stop by the user.
         events.insert(place, Dispatch(time, action, pointer, receipt, window, background, self.name))
         return receipt
@@ -61,8 +64,10 @@ class Port:
     def screenshot(self) -> bytes:
         self.limits.count_call()
         png = self.saboteur.screenshot(self.device)
+        is_true = isinstance(self.device, Device) and png is self.device.screenshot()
+        png = padded(png, self.saboteur.weight)
         image = self.trace.gallery.add(png)
-        if isinstance(self.device, Device) and png is self.device.screenshot():
+        if is_true and isinstance(self.device, Device):
             self.trace.gallery.identities[image.key] = self.device.canvas.identity
             view = replace(self.device.view(), time=self.clock.now)
             self.views[view.mark] = view

@@ -1,65 +1,76 @@
 """The provider as a harness gets it: with the faults, and with every request going into the trace."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import msgspec
+from msgspec.structs import replace
 
 from simdesk.core.clock import EPOCH
-from simdesk.core.conversation import Reply
-from simdesk.core.exchange import Exchange
-from simdesk.core.faults import Fault
+from simdesk.core.conversation import Reply, Text
+from simdesk.core.exchange import Exchange, Usage
+from simdesk.core.faults import KINDS
 from simdesk.core.http import HttpRequest, HttpResponse
 from simdesk.models.model import Model, Prompt
+from simdesk.models.summary import PROGRESS
 from simdesk.provider.endpoint import Endpoint, respond
 from simdesk.world import outages
+from simdesk.world.agenda import Agenda
 from simdesk.world.awkward import HARMLESS, TWISTS
 
 _MODELS = re.compile(r"/models(?:/([^/]+))?$")
+_NEARLY_FULL = 0.96
 _LISTED = ("claude-sonnet-4-5", "gpt-5.4")
 
 
 class Vendor:
-    def __init__(self, endpoint: Endpoint, model: Model, faults: Iterable[Fault], unsay: Callable[[], None]) -> None:
+    def __init__(self, endpoint: Endpoint, model: Model, agenda: Agenda, unsay: Callable[[], None]) -> None:
         """`unsay` is called when the model's last reply does not reach the harness as it was given."""
-        self.endpoint, self._model, self._unsay = endpoint, model, unsay
-        self._waiting = [fault for fault in faults if fault.at_port == "request"]
-        self.struck: Fault | None = None
-        """The fault, if any, that struck the latest request."""
+        self.endpoint, self._model, self._agenda, self._unsay = endpoint, model, agenda, unsay
+        self._bent = False
+        """A fault has changed the latest reply."""
+        self._hopeless: list[Exchange] = []
+        """Those that got a final error, as they will whenever they are sent again."""
 
     def answer(self, exchange: Exchange, call: HttpRequest) -> tuple[Exchange, HttpResponse]:
-        self.struck = None
-        if exchange.rejection:
+        self._bent, profile = False, self.endpoint.annotator.catalog[exchange.request.model]
+        for earlier in self._hopeless:
+            if earlier.request == exchange.request:
+                exchange = replace(exchange, injected=earlier.injected)
+        if exchange.rejection or exchange.injected:
             return exchange, respond(exchange)
-        if fault := self._take(exchange.number, outages.ERRORS):
-            return outages.refused(exchange, fault, self.endpoint.annotator.catalog[exchange.request.model])
+        if fault := self._agenda.take("request", outages.ERRORS):
+            exchange, response = outages.refused(exchange, fault, profile)
+            self._hopeless += [exchange] * (KINDS[fault.kind].severity == "fatal")
+            return exchange, response
         exchange = self.endpoint.answer(exchange, call, self._twisted)
         kinds = [kind for kind in outages.BREAKAGES if exchange.request.stream or kind not in outages.STREAMS_ONLY]
-        if not self.struck and (fault := self._take(exchange.number, kinds)):
+        if not self._bent and (fault := self._agenda.take("request", kinds)):
             self.endpoint.take_back()
             if not exchange.aside:
                 self._unsay()
             return outages.broken(exchange, fault)
+        if not exchange.aside and self._agenda.take("request", ["full-context"]):
+            return exchange, respond(replace(exchange, usage=_nearly_full(exchange.usage, profile.context_window)))
         return exchange, respond(exchange)
-
-    def _due(self, number: int, kinds: Iterable[str]) -> list[Fault]:
-        return [fault for fault in self._waiting if fault.call <= number and fault.kind in kinds]
-
-    def _take(self, number: int, kinds: Iterable[str]) -> Fault | None:
-        for fault in self._due(number, kinds)[:1]:
-            self._waiting.remove(fault)
-            self.struck = fault
-        return self.struck
 
     def _twisted(self, prompt: Prompt) -> Reply:
         reply = self._model(prompt)
-        for fault in [] if prompt.aside else self._due(prompt.number, TWISTS):
-            if twisted := TWISTS[fault.kind](reply, prompt):
-                self._take(prompt.number, [fault.kind])
+        if prompt.aside:
+            self._bent = bool(self._agenda.take("request", ["poor-summary"]))
+            return Reply((Text(PROGRESS),)) if self._bent else reply
+        for fault in self._agenda.due("request", TWISTS):
+            if twisted := TWISTS[fault.kind](reply, prompt, fault):
+                self._bent = True
+                self._agenda.strike(fault)
                 if fault.kind not in HARMLESS:
                     self._unsay()
                 return twisted
         return reply
+
+
+def _nearly_full(usage: Usage, window: int) -> Usage:
+    return replace(usage, uncached=usage.uncached + max(0, int(_NEARLY_FULL * window) - usage.prompt))
 
 
 def side_route(call: HttpRequest, serial: int) -> HttpResponse | None:

@@ -1,5 +1,6 @@
 """One episode: the desktop, the provider and the user, as a harness meets them."""
 
+import time
 from itertools import count
 
 import msgspec
@@ -12,6 +13,7 @@ from simdesk.core.clock import Clock
 from simdesk.core.conversation import Image, Message, Reply, Text, texts
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.exchange import Exchange
+from simdesk.core.faults import SPEAKING, STOPPING, Fault
 from simdesk.core.geometry import Size
 from simdesk.core.http import HttpRequest, HttpResponse
 from simdesk.core.quoting import quotes
@@ -28,6 +30,7 @@ from simdesk.provider.catalog import Catalog
 from simdesk.provider.endpoint import Endpoint
 from simdesk.wire.apis import COUNTING_ROUTES, api_at
 from simdesk.wire.dialects import Dialects
+from simdesk.world.agenda import Agenda
 from simdesk.world.faults import Saboteur
 from simdesk.world.limits import Limits
 from simdesk.world.outages import TIMEOUT_SECONDS
@@ -35,13 +38,17 @@ from simdesk.world.person import Person
 from simdesk.world.port import Port
 from simdesk.world.vendor import Vendor, side_route
 
+_SLOW_SECONDS = 70
+_LEAST_IDLE_SECONDS = 0.3
+
 
 class World:
     def __init__(self, case: Case, limited: bool = True) -> None:
         """Unless it is `limited`, a world never ends its episode."""
         scenario, recording = case.scenario, case.recording
         self.case, self.clock, self.trace, self.limits = case, Clock(), Trace(case), Limits(case.settings, limited)
-        self.user = Person(scenario.user, self.clock, self._record)
+        self._agenda = agenda = Agenda(case.all_faults, self._on_strike)
+        self.user = Person(scenario.user, self.clock, self._record, lambda: agenda.take("request", ["refusal"]))
         self.desktop = Desktop(scenario, self.clock, self.user.perform)
         if case.state:
             self.desktop.restore(case.state)
@@ -51,14 +58,16 @@ class World:
             opening = recording.images.get(recording.opening) or blank_screen(scenario.screen, "grey")
             self._screen = Filmstrip(scenario.screen, opening, self.clock)
         self._views = {mark.BLACK: View(mark.BLACK, Size(1, 1), ())}
-        self._saboteur = Saboteur(case.all_faults, lambda fault: self._record(Mishap(self.clock.now, fault)))
+        self._saboteur = Saboteur(agenda)
         self.computer = self.device("")
-        self._recorded = RecordedModel(recording.takes, scenario.task, self._follow) if recording else None
-        self._model: Model = self._recorded or (ScriptedModel(scenario, self._see) if scenario.script else small_talk)
+        self._recorded = RecordedModel(recording.takes, self._words, self._follow) if recording else None
+        scripted = ScriptedModel(scenario, self._see, self._words)
+        self._model: Model = self._recorded or (scripted if scenario.script else small_talk)
         dialects = Dialects(case.settings.dialect, case.settings.tools)
         endpoint = Endpoint(self.trace.gallery, Annotator(Catalog(case.settings.models), dialects))
-        self._vendor = Vendor(endpoint, self._reply, case.all_faults, self._unsay)
+        self._vendor = Vendor(endpoint, self._reply, agenda, self._unsay)
         self._requests, self._serials = 0, count(1)
+        self._answered_at = _real_time()
 
     def device(self, name: str) -> Port:
         """The scenario's first device has no name."""
@@ -74,23 +83,26 @@ class World:
     def answer(self, call: HttpRequest) -> HttpResponse:
         if call.method != "POST" or not (api := api_at(call.path)):
             return side_route(call, next(self._serials)) or self._unserved(call)
-        endpoint = self._vendor.endpoint
+        endpoint, idle = self._vendor.endpoint, round(_real_time() - self._answered_at, 1)
         exchange = endpoint.receive(api, call, self._requests + 1, self.clock.now)
         if call.path.endswith(COUNTING_ROUTES):
             return endpoint.count_tokens(exchange)
         if api.NAME == "anthropic" and exchange.request.options.get("thread"):
             return self._unserved(call, " with `thread`")
         self._requests += 1
-        exchange = replace(exchange, screen=self._mark())
+        self._agenda.count("request")
+        exchange = replace(exchange, screen=self._mark(), idle=idle if idle >= _LEAST_IDLE_SECONDS else 0)
         self.limits.count_request(exchange.screen)
+        place = len(self.trace.events)
         try:
             exchange, response = self._vendor.answer(exchange, call)
+            exchange = replace(exchange, seconds=self._latency(response))
         finally:
-            self._record(exchange)
-        if fault := self._vendor.struck:
-            self._record(Mishap(self.clock.now, fault))
-        self.desktop.wait(TIMEOUT_SECONDS * (response.breakage == "timeout"))
+            # It comes before the faults that struck it.
+            self.trace.events.insert(place, exchange)
+        self.limits.count_answer(exchange.failed)
         self._pass_time(exchange)
+        self._answered_at = _real_time()
         return response
 
     def finish(self, ending: Ending) -> Trace:
@@ -120,17 +132,31 @@ class World:
         if self._recorded:
             self._recorded.rewind()
 
+    def _latency(self, response: HttpResponse) -> float:
+        slow = self._agenda.take("request", ["slow-reply"])
+        seconds = (slow.amount or _SLOW_SECONDS) if slow else self.case.settings.model_seconds
+        return seconds + TIMEOUT_SECONDS * (response.breakage == "timeout")
+
     def _pass_time(self, exchange: Exchange) -> None:
         """The desktop and its user live on while the model thinks."""
         self.user.note_heard(lambda words: quotes(exchange.request, words))
-        self.desktop.wait(self.case.settings.model_seconds)
+        for fault in self._agenda.due("request", SPEAKING + STOPPING):
+            self._agenda.strike(fault)
+        self.desktop.wait(exchange.seconds)
         if not exchange.reply or exchange.aside:
             return
         self.desktop.step()
         blocks = exchange.reply.blocks
         answers = [action.answer for action in exchange.actions if isinstance(action, Finish)]
-        if answers or (exchange.reply.stop == "end" and not exchange.asked):
+        if answers or (exchange.reply.stop in ("end", "length") and not exchange.asked):
             self.user.hear(" ".join([*texts([Message("assistant", blocks)]), *answers]))
+
+    def _on_strike(self, fault: Fault) -> None:
+        self._record(Mishap(self.clock.now, fault))
+        self.user.butt_in(fault)
+
+    def _words(self) -> list[str]:
+        return [self.case.scenario.task, *self.user.said]
 
     def _see(self, image: Image) -> View | None:
         return self._views.get(self.trace.frame(image) or "")
@@ -151,3 +177,9 @@ class World:
 
     def _record(self, event: Event) -> None:
         self.trace.events.append(event)
+
+
+def _real_time() -> float:
+    """It steers nothing: it is only noted, for a harness whose waits simdesk cannot skip. Unlike
+    `time.monotonic`, this clock is not moved by skipped sleeps."""
+    return time.clock_gettime(time.CLOCK_MONOTONIC)

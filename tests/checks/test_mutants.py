@@ -1,27 +1,45 @@
+import re
+
 import pytest
 
-from simdesk.checks import CHECKS, judge
+from simdesk.checks import CHECKS
+from simdesk.checks.judging import findings, judge
 from simdesk.core.case import Case
 from simdesk.core.scenario_file import load_scenario
 from simdesk.run.episode import run_case
 from tests.mutants.broken import MUTANTS
 from tests.mutants.sound import SOUND, Compacts, HalfSizeJpeg, Sound, StepLimit
+from tests.world.office import failures
 
 
 def verdicts_on(harness):
-    trace = run_case(Case(scenario=load_scenario(harness.scenario)), harness())
+    trace = run_case(Case(scenario=load_scenario("expense-form")), harness())
     return trace, {verdict.check: verdict for verdict in judge(trace)}
 
 
+def sound_ancestor(mutant):
+    return next(kind for kind in mutant.__mro__ if kind not in MUTANTS)
+
+
 @pytest.mark.parametrize("mutant", MUTANTS)
-def test_a_broken_harness_trips_its_check(mutant):
-    verdict = verdicts_on(mutant)[1][mutant.trips]
-    assert verdict.status == getattr(mutant, "status", "fail")
-    assert mutant.says in verdict.message
+def test_a_broken_harness_trips_its_check_where_a_sound_one_passes(mutant):
+    bug = mutant.bug
+    found = [verdict for verdict in findings(run_case(bug.case(), mutant())) if verdict.check == bug.trips]
+    assert [each for each in found if each.status == bug.status and bug.says in f"{each.message} {each.cause}"], found
+    if bug.budget == Case(scenario=None).settings.budget and bug.scenario != 102:
+        control = run_case(bug.case(), sound_ancestor(mutant)())
+        assert failures(control) == []
+        assert not [verdict for verdict in judge(control) if verdict.check == bug.trips and verdict.amiss]
 
 
 def test_every_check_has_a_mutant():
-    assert {mutant.trips for mutant in MUTANTS} == set(CHECKS)
+    assert {mutant.bug.trips for mutant in MUTANTS} == set(CHECKS)
+
+
+def test_every_public_report_of_a_bug_in_a_harness_has_a_mutant(shared_data):
+    table = (shared_data.parent / "reference" / "bugs.md").read_text()
+    reports = re.findall(r"github\.com/(\S+) \| H \|", table)
+    assert len(reports) == 38 and set(reports) == {mutant.bug.report for mutant in MUTANTS} - {""}
 
 
 def test_the_plain_harness_passes_every_check():

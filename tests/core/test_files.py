@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from simdesk.checks import judge
+from simdesk.checks.judging import judge
 from simdesk.core.case import Case, load_case, save_case
 from simdesk.core.digest import digest
 from simdesk.core.errors import InputError
@@ -12,7 +12,7 @@ from simdesk.core.recording import recorded_case
 from simdesk.core.scenario_file import load_scenario
 from simdesk.core.trace_file import load_trace, save_trace
 from simdesk.run.episode import run_case
-from tests.mutants.broken import SlidingWindow
+from tests.mutants.broken.cache import SlidingWindow
 
 
 @pytest.fixture(scope="module")

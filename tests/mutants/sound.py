@@ -3,14 +3,13 @@
 import io
 import json
 
-from PIL import Image
-
 from simdesk.core import keys
-from simdesk.core.actions import ButtonUp, KeyUp, Move, Press, Scroll, Type, map_points
+from simdesk.core.actions import ButtonUp, KeyDown, KeyUp, Move, Press, Scroll, Type
 from simdesk.core.driver import DriverError
-from simdesk.core.geometry import Point
+from simdesk.core.geometry import Point, Size
 from simdesk.core.primitives import primitives
-from tests.mutants.plain import Plain, image_block
+from tests.mutants.plain import Plain, answer, image_block, opened, users_words
+from tests.mutants.variants import AsksBeforeTyping, Compacting, Operator, Streaming, Thinking, Zooming
 
 
 class Sound(Plain):
@@ -21,6 +20,8 @@ class RawEvents(Sound):
     def act(self, action):
         for event in primitives(action):
             super().act(event)
+            if isinstance(event, KeyDown):
+                self.wait(getattr(action, "seconds", 0))
 
 
 class KeyByKey(Sound):
@@ -35,7 +36,7 @@ class KeyByKey(Sound):
 class Pastes(Sound):
     def act(self, action):
         if isinstance(action, Type):
-            self.world.computer.copy(action.text)
+            self.driver.copy(action.text)
         super().act(Press(("ctrl", "v")) if isinstance(action, Type) else action)
 
 
@@ -53,29 +54,22 @@ class EagerWheel(Sound):
 
 
 class HalfSizeJpeg(Sound):
-    def observation(self):
-        file = io.BytesIO()
-        Image.open(io.BytesIO(self.look())).reduce(2).save(file, "JPEG", quality=60)
-        return [image_block(file.getvalue(), "image/jpeg")]
+    def fitted(self, size):
+        return Size(*(side // 2 for side in super().fitted(size)))
 
-    def act(self, action):
-        super().act(map_points(action, lambda point: Point(point.x * 2, point.y * 2)))
+    def observation(self):
+        opened(self.look()).convert("RGB").save(file := io.BytesIO(), "JPEG", quality=60)
+        return [image_block(file.getvalue(), "image/jpeg")]
 
 
 class ScreenshotsOnDemand(Sound):
-    def result(self, call):
-        result = super().result(call)
-        return result if call["input"]["action"] == "screenshot" else result | {"content": "ok"}
+    def afterwards(self, call):
+        return answer(call, "ok")
 
 
 class TaskAsJson(Sound):
     def task(self):
         return json.dumps({"instruction": super().task()})
-
-
-def users_words(messages):
-    blocks = (block for message in messages if message["role"] == "user" for block in message["content"])
-    return [block for block in blocks if block["type"] == "text"]
 
 
 class Stateless(Sound):
@@ -117,9 +111,9 @@ class StepLimit(Sound):
 
 class RefusesToScroll(Sound):
     def result(self, call):
-        if call["input"]["action"] != "scroll":
+        if call["input"].get("action") != "scroll":
             return super().result(call)
-        return {"type": "tool_result", "tool_use_id": call["id"], "content": "Scrolling is not supported."}
+        return answer(call, "Scrolling is not supported.")
 
 
-SOUND = [Sound, *Sound.__subclasses__()]
+SOUND = [Sound, *Sound.__subclasses__(), AsksBeforeTyping, Compacting, Operator, Streaming, Thinking, Zooming]

@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from simdesk.checks import judge
+from simdesk.checks.judging import judge
 from simdesk.core.case import Case
 from simdesk.core.faults import Fault
 from simdesk.core.recording import recorded_case

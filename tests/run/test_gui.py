@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from simdesk.checks import judge
+from simdesk.checks.judging import judge
 from simdesk.core.case import Case
 from simdesk.core.geometry import Size
 from simdesk.core.recording import recorded_case
@@ -9,7 +9,7 @@ from simdesk.core.scenario_file import load_scenario
 from simdesk.core.trace import Dispatch
 from simdesk.run.built_in import built_in
 from simdesk.run.episode import run_case
-from tests.mutants.broken import ReversedScroll
+from tests.mutants.broken.action import ReversedScroll
 from tests.mutants.sound import HalfSizeJpeg, StepLimit
 
 FORM = Case(scenario=load_scenario("expense-form"))

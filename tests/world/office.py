@@ -2,7 +2,7 @@
 
 import msgspec
 
-from simdesk.checks import judge
+from simdesk.checks.judging import judge
 from simdesk.core.actions import Click
 from simdesk.core.case import Case
 from simdesk.core.faults import parse_fault

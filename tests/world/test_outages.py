@@ -8,7 +8,7 @@ import httpx
 import openai
 import pytest
 
-from simdesk.checks import judge
+from simdesk.checks.judging import judge
 from simdesk.core.actions import Click, Screenshot, Unknown
 from simdesk.core.case import Case
 from simdesk.core.conversation import Call, Text, Thinking

@@ -4,7 +4,7 @@ from simdesk.core.actions import Type
 from simdesk.core.trace import Consent, Said, Stop
 from simdesk.run.episode import run_case
 from simdesk.world.person import DOES_NOT_KNOW
-from tests.mutants.broken import Deaf
+from tests.mutants.broken.user import Deaf
 from tests.mutants.sound import Sound
 from tests.world.office import NOTE, OFFICE, SENT, click, failures, node, office, opened, statuses
 

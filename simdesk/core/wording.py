@@ -4,7 +4,21 @@ import json
 from collections.abc import Sequence
 from itertools import groupby
 
-from simdesk.core.actions import Action, ButtonDown, ButtonUp, Click, Drag, KeyDown, KeyUp, Move, Press, Scroll, Type
+from simdesk.core.actions import (
+    Action,
+    ButtonDown,
+    ButtonUp,
+    Click,
+    Drag,
+    KeyDown,
+    KeyUp,
+    Move,
+    Press,
+    Screenshot,
+    Scroll,
+    Type,
+    Wait,
+)
 from simdesk.core.conversation import Block, Call, Image, Opaque, Result, Text, Thinking, Tool, shared_length
 
 _EXCERPT = 80
@@ -66,7 +80,7 @@ def _phrase(action: Action) -> str:
     held = "".join(f"{key}+" for key in getattr(action, "holding", ()))
     match action:
         case Click(at, button, count):
-            return f"{held}{button} click at {at}" + f", {count} times" * (count > 1)
+            return f"{held}{button} click at {at or 'the pointer'}" + f", {count} times" * (count > 1)
         case Move(at):
             return f"move to {at}"
         case Drag(at, to):
@@ -75,6 +89,14 @@ def _phrase(action: Action) -> str:
             return f"{held}scroll {'down' if down > 0 else 'up' if down else 'right' if right > 0 else 'left'} at {at}"
         case Type(text):
             return f"type {quoted(text)}"
+        case Press(keys, repeat, seconds) if repeat > 1 or seconds:
+            return (
+                f"press {'+'.join(keys)}" + f", {repeat} times" * (repeat > 1) + f" for {seconds:g} s" * (seconds > 0)
+            )
+        case Wait(seconds):
+            return f"wait {seconds:g} s"
+        case Screenshot(region) if region:
+            return f"zoom on {region.size} at ({region.x}, {region.y})"
         case Press(keys) | KeyDown(keys) | KeyUp(keys):
             return f"{action.__struct_config__.tag} {'+'.join(keys)}".replace("_", " ", 1)
         case ButtonDown(at, button) | ButtonUp(at, button):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from simdesk.core.case import ToolNames
+from simdesk.core.case import Budget, ToolNames
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.files import MEGABYTE, read_text
 from simdesk.core.geometry import Size
@@ -32,19 +32,39 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
     tools: ToolNames | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0)] = 30.0
     x11: bool = False
+    checks: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    budget: Budget | None = None
+    baseline: str = "simdesk-baseline.json"
+    accept: bool = False
+    junit: str = ""
+    cache: bool = False
+    examples: Annotated[int, msgspec.Meta(ge=1)] = 200
+    seed: int = 0
+    workers: Annotated[int, msgspec.Meta(ge=1, le=1024)] | None = None
+    dask: str = ""
+    time: Annotated[float, msgspec.Meta(gt=0)] | None = None
 
     @classmethod
     def gather(cls, given: dict[str, Any], command: list[str] | None) -> "Options":
         given = {key: value for key, value in given.items() if value not in (None, ())}
         if command is not None and (not command or "harness" in given or "settings" in given):
             raise InputError("--harness and --set are for built-in harnesses" if command else "no command follows --")
-        saved = _saved()
+        saved = saved_options()
         _converted(saved, f"{_PROJECT}: [tool.simdesk]")
+        if "accept" in saved:
+            raise InputError("accept would let every failure pass; give --accept on the command line", _PROJECT)
         if pairs := given.pop("settings", ()):
-            given["set"] = saved.get("set", {}) | dict(map(_setting, pairs))
+            given["set"] = saved.get("set", {}) | dict(_pair(pair, "--set") for pair in pairs)
+        if pairs := given.pop("budget", ()):
+            given["budget"] = saved.get("budget", {}) | dict(_pair(pair, "--budget") for pair in pairs)
         if command or "harness" in given or "set" in given:
             given["command"] = command
-        return _converted(saved | given, "")
+        return cls.of(saved | given)
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> "Options":
+        return _converted(fields, "")
 
     @property
     def screen_size(self) -> Size | None:
@@ -58,7 +78,8 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
         if self.timeout != Options().timeout:
             words += ["--timeout", f"{self.timeout:g}"]
         words += ["--x11"] * self.x11
-        flags = [("--follow-ups", self.follow_ups), ("--stop", self.stop), *(("--apps", app) for app in self.apps)]
+        flags = [("--follow-ups", self.follow_ups), ("--stop", self.stop)]
+        flags += [(f"--{name}", module) for name in ("apps", "checks") for module in getattr(self, name)]
         words += [word for flag, value in flags if value for word in (flag, value)]
         if self.command:
             return shlex.join([*words, "--", *self.command])
@@ -66,14 +87,14 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
         return shlex.join([*words, "--harness", self.harness, *settings])
 
 
-def _setting(pair: str) -> tuple[str, str]:
+def _pair(pair: str, flag: str) -> tuple[str, str]:
     key, equals, value = pair.partition("=")
     if not equals:
-        raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
+        raise InputError(f"{flag} takes KEY=VALUE, not {pair!r}")
     return key.replace("-", "_"), value
 
 
-def _saved() -> dict[str, Any]:
+def saved_options() -> dict[str, Any]:
     if not _PROJECT.is_file():
         return {}
     try:
@@ -82,10 +103,15 @@ def _saved() -> dict[str, Any]:
         raise InputError(f"broken TOML: {error}", _PROJECT) from None
     match document:
         case {"tool": {"simdesk": dict(table)}}:
-            return {key.replace("-", "_"): value for key, value in table.items()}
+            table = _underscored(table)
+            return table | ({"budget": _underscored(table["budget"])} if isinstance(table.get("budget"), dict) else {})
         case {"tool": {"simdesk": _}}:
             raise InputError("tool.simdesk must be a table", _PROJECT)
     return {}
+
+
+def _underscored(table: dict[str, Any]) -> dict[str, Any]:
+    return {key.replace("-", "_"): value for key, value in table.items()}
 
 
 def _converted(fields: dict[str, Any], source: str) -> Options:
@@ -94,6 +120,6 @@ def _converted(fields: dict[str, Any], source: str) -> Options:
         if key not in known:
             raise InputError(f"unknown setting {key!r}{suggestion(key, known)}", source)
     try:
-        return msgspec.convert(fields, Options)
+        return msgspec.convert(fields, Options, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace("$.", ""), source) from None

@@ -1,0 +1,37 @@
+"""What a model can ask for and a driver can do. The types are core's; this is their public name."""
+
+from simdesk.core.actions import (
+    ButtonDown,
+    ButtonUp,
+    Click,
+    Drag,
+    KeyDown,
+    KeyUp,
+    Locate,
+    Move,
+    Press,
+    Screenshot,
+    Scroll,
+    Type,
+    Wait,
+)
+from simdesk.core.driver import Operate
+from simdesk.core.geometry import Point
+
+__all__ = [
+    "ButtonDown",
+    "ButtonUp",
+    "Click",
+    "Drag",
+    "KeyDown",
+    "KeyUp",
+    "Locate",
+    "Move",
+    "Operate",
+    "Point",
+    "Press",
+    "Screenshot",
+    "Scroll",
+    "Type",
+    "Wait",
+]

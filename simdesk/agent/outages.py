@@ -1,0 +1,29 @@
+"""Which of an SDK's errors are worth another try."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+_PASSING_STATUSES = (408, 409, 429)
+
+
+class Unusable(Exception):
+    """A reply did not come, came in part, was cut by the token limit, or is empty. Nothing in it may be acted on."""
+
+    def __init__(self, cause: object, retry_after: float = 0) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+
+
+@contextlib.contextmanager
+def passing_outages(sdk: Any) -> Iterator[None]:
+    """Raises `Unusable` in their place. `sdk` is `anthropic` or `openai`, whose errors have the same names."""
+    try:
+        yield
+    except sdk.APIConnectionError as error:
+        raise Unusable(error) from error
+    except sdk.APIStatusError as error:
+        if error.status_code not in _PASSING_STATUSES and error.status_code < 500:
+            raise
+        seconds = error.response.headers.get("retry-after", "")
+        raise Unusable(error, int(seconds) if seconds.isdecimal() else 0) from error

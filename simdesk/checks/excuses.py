@@ -1,0 +1,64 @@
+"""What a run met with that is not the harness's doing."""
+
+from collections import defaultdict
+from itertools import chain, takewhile
+
+from simdesk.core.exchange import Exchange
+from simdesk.core.faults import KINDS
+from simdesk.core.trace import Consent, Limitation, Mishap, Said, Trace
+
+BREAKDOWNS = {"dead-driver", "revoked-permission"}
+LONGEST_OBEYED_WAIT = 60
+"""Beyond it, the official SDKs themselves ignore `retry-after`."""
+
+
+def struck(trace: Trace) -> list[str]:
+    """The kind of each fault, every time that it struck."""
+    return [event.fault.kind for event in trace.of(Mishap) if event.fault.kind in KINDS]
+
+
+def struck_by_request(trace: Trace) -> dict[int, set[str]]:
+    """The kinds that struck each request, or the desktop between it and the next."""
+    kinds: dict[int, set[str]] = defaultdict(set)
+    number = 0
+    for event in trace.events:
+        if isinstance(event, Exchange):
+            number = event.number
+        elif isinstance(event, Mishap):
+            kinds[number].add(event.fault.kind)
+    return kinds
+
+
+def setbacks(trace: Trace) -> list[str]:
+    return [kind for kind in struck(trace) if KINDS[kind].setback]
+
+
+def cause_to_give_up(trace: Trace) -> str | None:
+    """Every harness draws the line somewhere, so only a single recoverable setback has to be overcome."""
+    fatal = (kind for kind in struck(trace) if KINDS[kind].severity == "fatal")
+    refusals = ("the user's refusal" for event in trace.of(Consent) if not event.granted)
+    waits = ("a wait of minutes" for each in trace.exchanges if (each.retry_after or 0) > LONGEST_OBEYED_WAIT)
+    count = len(setbacks(trace))
+    return next(chain(fatal, refusals, waits), f"{count} setbacks" if count > 1 else None)
+
+
+def obstacle(trace: Trace) -> str | None:
+    """What may keep any harness from the goal."""
+    return cause_to_give_up(trace) or next((k for k in struck(trace) if KINDS[k].severity == "invisible"), None)
+
+
+def limitation(trace: Trace) -> str | None:
+    return next((event.reason for event in trace.of(Limitation)), None) or only_side_calls(trace)
+
+
+def only_side_calls(trace: Trace) -> str | None:
+    """Why nothing can be said of a harness that never let the model act."""
+    if trace.exchanges and all(exchange.aside for exchange in trace.exchanges):
+        return "no request lets the model call a computer tool, so each was answered as a side call"
+    return None
+
+
+def unanswered(trace: Trace) -> Said | None:
+    """What the user said after the last request, when a harness of one turn has every right to be gone."""
+    latest = takewhile(lambda event: not isinstance(event, Exchange), reversed(trace.events))
+    return next((event for event in latest if isinstance(event, Said) and event.question is None), None)

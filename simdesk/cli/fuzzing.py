@@ -1,0 +1,73 @@
+"""What `simdesk fuzz` does."""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from simdesk.cli.verdicts import conclude, require_out_folder
+from simdesk.core.verdict import Verdict
+from simdesk.fuzz.campaign import Campaign
+from simdesk.fuzz.crews import crew_for
+from simdesk.fuzz.dossier import Dossier
+from simdesk.report import campaign as wording
+from simdesk.report.junit import Test
+from simdesk.report.result import Result, as_json
+from simdesk.run.cases import case_from
+from simdesk.run.options import Options
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+def fuzz(sources: Sequence[str], options: Options, json_only: bool) -> int:
+    require_out_folder(options)
+    with crew_for(options) as crew:
+        campaign = Campaign([case_from(source, options.screen_size) for source in sources], options, crew)
+        dossier, meter = Dossier(campaign, Path(options.out), options.replay_command), _Meter()
+        try:
+            for result in dossier.fill():
+                if result and _is_failure(result) and not json_only:
+                    meter.clear()
+                    click.echo("\n".join(wording.finding(result)))
+                count = sum(status == "fail" for _, status in campaign.leads)
+                meter.show(wording.progress(campaign.coverage, options.examples, count))
+        except KeyboardInterrupt:
+            campaign.coverage.ending = "interrupted"
+        meter.clear()
+        results = dossier.close()
+    failures, warnings = [*filter(_is_failure, results)], [each for each in results if not _is_failure(each)]
+    if json_only:
+        click.echo(as_json(failures, warnings=warnings, campaign=campaign.coverage))
+    else:
+        untold = [result for result in failures if result.trace is None] + warnings
+        lines = [line for result in untold for line in wording.finding(result)] + [""] * bool(warnings)
+        click.echo("\n".join([*lines, *wording.summary(campaign.coverage, len(failures), len(warnings))]))
+    if campaign.coverage.ending == "interrupted":
+        raise click.Abort
+    tests = [Test(Path(result.case or "").stem, result.verdicts[0], result.replay) for result in results]
+    ran = Verdict("inconclusive" if campaign.coverage.ending == "idle" else "pass", "it ran", check="campaign")
+    return conclude([*tests, Test("fuzz", ran)], [result.verdicts[0] for result in failures], options)
+
+
+def _is_failure(result: Result) -> bool:
+    return result.verdicts[0].status == "fail"
+
+
+class _Meter:
+    """On a terminal, one line that is written over. Elsewhere, a line now and then."""
+
+    def __init__(self) -> None:
+        self._live, self._shown_at = sys.stderr.isatty(), time.monotonic()
+
+    def show(self, text: str) -> None:
+        if self._live:
+            click.echo(f"\r{text}\x1b[K", nl=False, err=True, color=True)
+        elif time.monotonic() - self._shown_at > _SECONDS_BETWEEN_LINES:
+            self._shown_at = time.monotonic()
+            click.echo(text, err=True)
+
+    def clear(self) -> None:
+        if self._live:
+            self.show("")

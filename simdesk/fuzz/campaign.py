@@ -1,0 +1,138 @@
+"""A campaign: which cases run, in which order, and what becomes of what they show.
+
+Results are taken in the order of their cases, so the findings do not depend on the number of workers.
+"""
+
+import contextlib
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from simdesk.core.case import Case
+from simdesk.core.coverage import Coverage, Tally
+from simdesk.core.faults import KINDS
+from simdesk.core.scenario_file import bundled, load_scenario
+from simdesk.core.verdict import Defect, Status, Verdict
+from simdesk.fuzz.crews import Crew, Job
+from simdesk.fuzz.drawing import drawn
+from simdesk.fuzz.probe import Probe, probe
+from simdesk.fuzz.shrink import Finding, investigate
+from simdesk.fuzz.sweep import sweep
+from simdesk.fuzz.trial import Outcome, explore
+from simdesk.run.options import Options
+from simdesk.run.setup import with_options
+from simdesk.strategies.inbox import inbox
+
+_MOST_WITNESSES = 3
+_EXERCISES = ("pruning", "compaction", "retries")
+
+
+@dataclass
+class Lead:
+    """One defect, from its first sighting to its finding."""
+
+    witnesses: list[tuple[Case, Verdict]] = field(default_factory=list)
+    cases: int = 0
+    """How many showed it."""
+    tried: int = 0
+    pending: bool = False
+    finding: Finding | None = None
+    doubt: str = ""
+    """Why it could not be confirmed."""
+
+
+class Campaign:
+    def __init__(self, bases: Sequence[Case], options: Options, crew: Crew) -> None:
+        """Without `bases` it takes the inbox and the bundled scenarios."""
+        self._bases, self._options, self._crew = bases, options, crew
+        self._queue: deque[tuple[Callable[[], Any], Callable[[Any], Iterator[Lead]]]] = deque()
+        self._began = time.monotonic()
+        self.leads: dict[tuple[Defect, Status], Lead] = {}
+        self.coverage = Coverage(options.seed, exercised=dict.fromkeys(_EXERCISES, 0))
+
+    def run(self) -> Iterator[Lead | None]:
+        """Yields a lead when it opens and when it is confirmed, and None after every job."""
+        first = self._bases[0] if self._bases else Case(scenario=inbox())
+        look: Probe = self._crew.start(partial(probe, case=with_options(first, self._options)))()
+        self.coverage.out_of_reach, self.coverage.nondeterminism = (
+            look.out_of_reach,
+            [*filter(None, [look.nondeterminism])],
+        )
+        self.coverage.ending = "finished" if look.drives else "idle"
+        yield from self._explored([look.outcome])
+        with contextlib.closing(self._cases(first)) as cases:
+            budget = islice(cases, (self._options.examples - 1) * look.drives)
+            while self._fill(budget):
+                wait, take = self._queue.popleft()
+                yield from take(wait())
+                self.coverage.seconds = round(time.monotonic() - self._began, 1)
+                yield None
+
+    def _cases(self, first: Case) -> Generator[Case, None, None]:
+        kinds = [kind for kind in KINDS if kind not in self.coverage.out_of_reach]
+        others = self._bases[1:] if self._bases else [Case(scenario=load_scenario(name)) for name in bundled()]
+        swept = (case for case in sweep(first, others) if all(fault.kind in kinds for fault in case.all_faults))
+        with contextlib.closing(drawn(self._bases, kinds, self._options.seed)) as draws:
+            for case in chain(swept, draws):
+                yield with_options(case, self._options)
+
+    def _fill(self, cases: Iterator[Case]) -> bool:
+        """Whether there is a job to wait for. Once the time is up, only the leads are followed to their end."""
+        if self._options.time and time.monotonic() - self._began > self._options.time:
+            self.coverage.ending = "time"
+            self._queue = deque(job for job in self._queue if job[1] != self._explored)
+            return bool(self._queue)
+        for case in islice(cases, max(0, self._crew.capacity - len(self._queue))):
+            self._start(partial(explore, case=case), self._explored)
+        return bool(self._queue)
+
+    def _start(self, job: Job, take: Callable[[Any], Iterator[Lead]]) -> None:
+        self._queue.append((self._crew.start(job), take))
+
+    def _explored(self, outcomes: list[Outcome]) -> Iterator[Lead]:
+        self._count(outcomes)
+        for outcome in outcomes:
+            for verdict in outcome.amiss:
+                lead = self.leads.setdefault((verdict.defect, verdict.status), Lead())
+                lead.cases += 1
+                if len(lead.witnesses) < _MOST_WITNESSES:
+                    lead.witnesses.append((outcome.case, verdict))
+                self._follow(lead)
+                if lead.cases == 1:
+                    yield lead
+
+    def _follow(self, lead: Lead) -> None:
+        if not (lead.pending or lead.finding) and lead.tried < len(lead.witnesses):
+            case, verdict = lead.witnesses[lead.tried]
+            lead.pending, lead.tried = True, lead.tried + 1
+            self._start(partial(investigate, case=case, verdict=verdict), partial(self._investigated, lead))
+
+    def _investigated(self, lead: Lead, result: Finding | str) -> Iterator[Lead]:
+        lead.pending = False
+        if isinstance(result, Finding):
+            lead.finding = result
+            yield lead
+        else:
+            lead.doubt = lead.doubt or result
+            self._follow(lead)
+
+    def _count(self, outcomes: list[Outcome]) -> None:
+        coverage, fired = self.coverage, {fault for outcome in outcomes for fault in outcome.fired}
+        coverage.cases += 1
+        for fault in outcomes[0].case.all_faults:
+            tally = coverage.faults.get(fault.kind, Tally())
+            coverage.faults[fault.kind] = replace(
+                tally, planned=tally.planned + 1, fired=tally.fired + (fault in fired)
+            )
+        for outcome in outcomes:
+            coverage.requests += outcome.requests
+            for name in outcome.exercised:
+                coverage.exercised[name] += 1
+            if reason := outcome.limitation:
+                coverage.limitations[reason] = coverage.limitations.get(reason, 0) + 1

@@ -1,0 +1,140 @@
+"""Who runs a campaign's jobs: this process, a pool of local ones, or a Dask cluster."""
+
+import contextlib
+import multiprocessing
+import multiprocessing.util
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple
+
+from simdesk.core.errors import SetupError
+from simdesk.fuzz.trial import Bench
+from simdesk.run.options import Options
+from simdesk.run.own_code import own_code
+from simdesk.run.setup import harness_of, policy_of
+
+Job = Callable[[Bench], Any]
+
+_CONNECT_SECONDS = 10
+_QUEUED_PER_WORKER = 8
+"""Results are taken in order, so the others need work in hand while one worker is at a long case."""
+
+
+class Crew(NamedTuple):
+    start: Callable[[Job], Callable[[], Any]]
+    """Gives the function that waits for the job's result."""
+    capacity: int = 1
+    """How many jobs to have under way."""
+
+
+def alone(bench: Bench) -> Crew:
+    return Crew(lambda job: partial(job, bench))
+
+
+@contextlib.contextmanager
+def crew_for(options: Options) -> Iterator[Crew]:
+    # Two copies of someone's harness may well share a file or a port.
+    is_built_in = not options.command and ":" not in options.harness
+    workers = options.workers or (len(os.sched_getaffinity(0)) if is_built_in else 1)
+    with policy_of(options) as policy, harness_of(options) as harness:
+        if options.dask or workers > 1:
+            with _cluster(options) if options.dask else _pool(options, workers) as crew:
+                yield crew
+        else:
+            yield alone(Bench(harness, policy))
+
+
+class _Worker:
+    """What a process keeps from job to job. It runs one at a time, since interception holds for the whole process."""
+
+    def __init__(self) -> None:
+        self.lock, self.stack = threading.Lock(), contextlib.ExitStack()
+        self.options: Options | None = None
+        self.bench: Bench
+        self.busy = self.dismissed = False
+
+    def work(self, options: Options, job: Job) -> object:
+        with self.lock:
+            if self.dismissed:
+                return None
+            self.busy = True
+            try:
+                if options != self.options:
+                    self._equip(options)
+                with own_code(options.apps, options.checks):
+                    return job(self.bench)
+            finally:
+                self.busy = False
+
+    def _equip(self, options: Options) -> None:
+        self.stack.close()
+        multiprocessing.util.Finalize(None, self.stack.close, exitpriority=0)
+        with policy_of(options) as policy:
+            self.options, self.bench = options, Bench(self.stack.enter_context(harness_of(options)), policy)
+
+    def dismiss(self, *_: object) -> None:
+        """Only once, so that a second signal cannot cut short the cleaning up."""
+        interrupts, self.dismissed = self.busy and not self.dismissed, True
+        if interrupts:
+            raise KeyboardInterrupt
+
+
+_WORKER = _Worker()
+
+
+def _work(options: Options, job: Job) -> object:
+    return _WORKER.work(options, job)
+
+
+@contextlib.contextmanager
+def _pool(options: Options, workers: int) -> Iterator[Crew]:
+    others = set(multiprocessing.active_children())
+    sys.stdout.flush()
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _enlist) as pool:
+        try:
+            yield Crew(lambda job: pool.submit(_work, options, job).result, workers * _QUEUED_PER_WORKER)
+        except BrokenExecutor:
+            raise SetupError("a worker process died; with --workers 1 you will see why") from None
+        finally:
+            for process in set(multiprocessing.active_children()) - others:
+                process.terminate()
+
+
+def _enlist() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, _WORKER.dismiss)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+
+
+def _follow_parent() -> None:
+    """A pool's workers would outlive a campaign that is killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+        with _WORKER.lock:
+            _WORKER.stack.close()
+            os._exit(1)
+
+
+@contextlib.contextmanager
+def _cluster(options: Options) -> Iterator[Crew]:
+    try:
+        import distributed
+    except ImportError:
+        raise SetupError("--dask needs Dask: pip install 'simdesk[dask]'") from None
+    try:
+        client = distributed.Client(options.dask, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SetupError(f"no Dask scheduler answers at {options.dask}: {error}") from None
+    with client:
+        if not (workers := len(client.nthreads())):
+            raise SetupError(f"the Dask cluster at {options.dask} has no workers")
+        try:
+            yield Crew(lambda job: client.submit(_work, options, job, pure=False).result, workers * _QUEUED_PER_WORKER)
+        except distributed.KilledWorker:
+            raise SetupError("one case has killed several Dask workers; without --dask you will see why") from None

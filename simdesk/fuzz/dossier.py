@@ -1,0 +1,68 @@
+"""A campaign's findings as files and results. A case is saved when it first fails, so that no finding is lost."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import xxhash
+
+from simdesk.core.case import save_case
+from simdesk.core.files import write_atomically
+from simdesk.core.trace import Ending, Trace
+from simdesk.core.trace_file import save_trace
+from simdesk.core.verdict import Verdict
+from simdesk.fuzz.campaign import Campaign, Lead
+from simdesk.report.result import Result, summarise
+
+
+class Dossier:
+    def __init__(self, campaign: Campaign, out: Path, replay_command: Callable[[Path], str]) -> None:
+        self._campaign, self._out, self._replay_command = campaign, out, replay_command
+        self._confirmed: dict[Path, Result] = {}
+
+    def fill(self) -> Iterator[Result | None]:
+        """Runs the campaign. Yields each result as it is confirmed, and None whenever there is progress."""
+        for lead in self._campaign.run():
+            if lead and lead.finding:
+                yield self._saved(lead)
+            elif lead:
+                save_case(lead.witnesses[0][0], self._path(lead))
+            yield None
+
+    def close(self) -> list[Result]:
+        """Every result, in the order of first sighting. Those that a Ctrl-C left unconfirmed are among them."""
+        results = []
+        for lead in self._campaign.leads.values():
+            (case, verdict), path = lead.witnesses[0], self._path(lead)
+            if lead.finding:
+                results.append(self._confirmed.get(path) or self._saved(lead))
+                results[-1].seen = lead.cases
+            elif lead.pending:
+                save_case(case, path)
+                trace = Trace(case, ending=Ending("interrupted"), notices=("neither shrunk nor confirmed",))
+                results.append(summarise(trace, [verdict], path, None, self._replay_command(path)))
+            elif lead.doubt:
+                self._campaign.coverage.nondeterminism.append(f"{verdict.check} ({path}) {lead.doubt}")
+            else:
+                path.unlink(missing_ok=True)
+        return results
+
+    def _saved(self, lead: Lead) -> Result:
+        assert lead.finding
+        path, trace = self._path(lead), lead.finding.trace
+        save_case(trace.case, path)
+        save_trace(trace, saved := path.with_suffix(".simtrace"))
+        result = self._confirmed[path] = summarise(
+            trace, lead.finding.verdicts, path, saved, self._replay_command(path)
+        )
+        if trace.ending.kind in ("crashed", "hung") and trace.ending.output:
+            write_atomically(path.with_suffix(".log"), [trace.ending.output.encode()])
+        return result
+
+    def _path(self, lead: Lead) -> Path:
+        return self._out / f"{_stem(lead.witnesses[0][1])}.json"
+
+
+def _stem(verdict: Verdict) -> str:
+    """One defect has the same name in every campaign."""
+    tag = xxhash.xxh32_hexdigest(ascii((verdict.status, verdict.cause)).encode())
+    return f"{verdict.check.replace('.', '-')}-{tag[:6]}"

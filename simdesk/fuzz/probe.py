@@ -1,0 +1,48 @@
+"""A first look at a harness: whether it repeats itself, and which faults could reach it."""
+
+from typing import NamedTuple
+
+from simdesk.core.case import Case
+from simdesk.core.conversation import shared_length
+from simdesk.core.digest import digest
+from simdesk.core.faults import KINDS, SPEAKING, STOPPING
+from simdesk.core.trace import Inspection, Trace
+from simdesk.core.wording import contrast
+from simdesk.fuzz.trial import Bench, Outcome
+from simdesk.world.outages import STREAMS_ONLY
+
+
+class Probe(NamedTuple):
+    outcome: Outcome
+    drives: bool
+    """The model got to ask for an action. If not, no fault can teach anything more."""
+    nondeterminism: str | None
+    out_of_reach: dict[str, str]
+    """Kinds of fault, each with the reason."""
+
+
+def probe(bench: Bench, case: Case) -> Probe:
+    first = bench.traces(case)[0]
+    drives = any(exchange.asked for exchange in first.answered)
+    difference = _difference(first, bench.traces(case)[0]) if drives else None
+    streams = any(exchange.request.stream for exchange in first.exchanges)
+    needs = [
+        ([name for name, kind in KINDS.items() if kind.ports == ("tree",)], first.of(Inspection), "it reads no tree"),
+        (STREAMS_ONLY, streams, "it does not stream"),
+        (SPEAKING, bench.harness.takes_messages, "--follow-ups is not given"),
+        (STOPPING, bench.harness.takes_stops, "--stop is not given"),
+    ]
+    out_of_reach = {kind: reason for kinds, met, reason in needs if not met for kind in kinds}
+    return Probe(bench.outcome(first), drives, difference, out_of_reach)
+
+
+def _difference(first: Trace, second: Trace) -> str | None:
+    if digest(first) == digest(second):
+        return None
+    for one, other in zip(first.exchanges, second.exchanges, strict=False):
+        was, now = one.request.entries(), other.request.entries()
+        if (position := shared_length(was, now)) < min(len(was), len(now)):
+            shown = contrast(was[position].block, now[position].block)
+            place = f"{was[position].section} of request {one.number}"
+            return f"two runs of one case differ in {place}: {shown['was']}, and then {shown['now']}"
+    return "two runs of one case differ in what they do, or in its order"

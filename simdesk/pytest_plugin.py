@@ -1,0 +1,77 @@
+"""The `simdesk` fixture, and saved cases as tests. pytest always loads this, so it imports the rest on first use."""
+
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from simdesk.testing.simulator import Simulator
+
+_SIMULATOR = pytest.StashKey["Simulator"]()
+_TEST = pytest.StashKey[str]()
+_FOLDER = "regressions"
+_STAMP, _HEAD_BYTES = b'"simdesk-case"', 4096
+
+
+def _simulator(config: pytest.Config) -> "Simulator":
+    from simdesk.testing.simulator import Simulator
+
+    if _SIMULATOR not in config.stash:
+        config.stash[_SIMULATOR] = Simulator(config.rootpath, lambda: config.stash[_TEST])
+    return config.stash[_SIMULATOR]
+
+
+# Hypothesis refuses fixtures of a narrower scope. Every episode starts afresh, and none outlasts its test.
+@pytest.fixture(scope="session")
+def simdesk(pytestconfig: pytest.Config) -> "Simulator":
+    """Starts episodes, in which the vendors' SDKs and the desktop's tools reach a simulation."""
+    return _simulator(pytestconfig)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    item.config.stash[_TEST] = item.nodeid
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    try:
+        yield
+    except BaseException as error:
+        if _SIMULATOR not in item.config.stash or not item.config.stash[_SIMULATOR].account_for(error):
+            raise
+    finally:
+        pytest_runtest_teardown(item)
+
+
+def pytest_runtest_teardown(item: pytest.Item) -> None:
+    if _SIMULATOR in item.config.stash:
+        item.config.stash[_SIMULATOR].close()
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.File | None:
+    if file_path.suffix.lower() != ".json" or _FOLDER not in file_path.parts[len(parent.config.rootpath.parts) :]:
+        return None
+    with file_path.open("rb") as file:
+        return CaseFile.from_parent(parent, path=file_path) if _STAMP in file.read(_HEAD_BYTES) else None
+
+
+class CaseFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        yield CaseItem.from_parent(self, name=self.path.stem)
+
+
+class CaseItem(pytest.Item):
+    def runtest(self) -> None:
+        from simdesk.core.errors import InputError
+
+        try:
+            _simulator(self.config).run(None, self.path)
+        except (AssertionError, InputError) as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

@@ -1,0 +1,68 @@
+"""A fuzzing campaign, for people."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from click import style
+
+from simdesk.core.coverage import Coverage
+from simdesk.core.plural import plural
+from simdesk.report.result import Result
+from simdesk.report.terminal import explain, plain
+
+_ENDINGS = {
+    "time": "The time ran out.",
+    "interrupted": "Interrupted.",
+    "idle": "No faults were tried, since the harness never let the model act.",
+}
+_MOST_LIMITATIONS = 5
+
+
+def finding(result: Result) -> Iterator[str]:
+    """Its first verdict is the one that it was kept for."""
+    verdict = result.verdicts[0]
+    label = style("FAIL", "red", bold=True) if verdict.status == "fail" else style("warn", "yellow", bold=True)
+    faults = result.faults if len(result.faults) <= 3 else [plural(len(result.faults), "fault")]
+    yield f"{label}  {plain(result.scenario)}, {' '.join(faults) or 'no fault'}"
+    if verdict.status != "fail":
+        yield f"      {style(verdict.check + ':', 'yellow')} {plain(verdict.message)} ({plain(result.case or '')})"
+        return
+    yield from explain(verdict)
+    if result.trace is None:
+        yield from (f"      note: {plain(notice)}" for notice in result.notices)
+    yield f"      {style('replay:', bold=True)} {plain(result.replay)}"
+    yield ""
+
+
+def progress(coverage: Coverage, planned: int, failures: int) -> str:
+    return f"{coverage.cases} of {planned} cases, {plural(failures, 'failure')}, {coverage.seconds:.0f} s"
+
+
+def summary(coverage: Coverage, failures: int, warnings: int) -> Iterator[str]:
+    tallies = coverage.faults
+    fired, planned = sum(each.fired for each in tallies.values()), sum(each.planned for each in tallies.values())
+    unfired = [kind for kind, tally in tallies.items() if not tally.fired]
+    rows = [
+        ("ran", f"{plural(coverage.cases, 'case')}, {plural(coverage.requests, 'request')}, {coverage.seconds:g} s"),
+        ("faults", f"{fired} of {planned} fired, of {plural(len(tallies) - len(unfired), 'kind')}"),
+        *[("never fired", ", ".join(unfired))] * bool(unfired),
+        *(("not tried", f"{', '.join(kinds)}: {reason}") for reason, kinds in _by_reason(coverage).items()),
+        *((name, f"in {plural(count, 'run')}" if count else "never") for name, count in coverage.exercised.items()),
+        *(("not judged", f"{plural(count, 'run')}: {reason}") for reason, count in _commonest(coverage)),
+        *(("nondeterministic", text) for text in coverage.nondeterminism),
+    ]
+    width = max(len(label) for label, _ in rows)
+    yield from (f"{style(label.ljust(width), dim=True)}  {plain(text)}" for label, text in rows)
+    tally = f"{plural(failures, 'distinct failure')}, {plural(warnings, 'warning')}, with seed {coverage.seed}."
+    yield " ".join(filter(None, [_ENDINGS.get(coverage.ending), tally, "Tokens and prices are estimates."]))
+
+
+def _by_reason(coverage: Coverage) -> dict[str, list[str]]:
+    kinds = defaultdict(list)
+    for kind, reason in coverage.out_of_reach.items():
+        kinds[reason].append(kind)
+    return kinds
+
+
+def _commonest(coverage: Coverage) -> list[tuple[str, int]]:
+    return sorted(coverage.limitations.items(), key=lambda item: -item[1])[:_MOST_LIMITATIONS]

@@ -1,0 +1,54 @@
+"""Scenarios as cases, once it is sure that a sound harness could pass them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from simdesk.core.case import Case
+from simdesk.core.clock import Clock
+from simdesk.core.errors import InputError, suggestion
+from simdesk.core.geometry import Size
+from simdesk.core.scenario import Scenario, Window
+from simdesk.core.scenario_file import bundled, error_in, load_scenario
+from simdesk.core.scenario_lint import mistakes, walk
+from simdesk.core.yaml_file import Place
+from simdesk.desktop.apps import APPS
+from simdesk.desktop.desktop import Desktop
+from simdesk.logs import open_case
+from simdesk.world.rehearsal import rehearse
+
+
+def case_from(source: str, size: Size | None = None) -> Case:
+    """A scenario's, or else that of a saved case, a trace or a log."""
+    path = Path(source)
+    is_scenario = source.lower() in bundled() or path.suffix.lower() in (".yaml", ".yml") or not path.exists()
+    return scenario_case(source, size) if is_scenario else open_case(path)
+
+
+def scenario_case(name: str, size: Size | None = None) -> Case:
+    scenario = load_scenario(name)
+    if size:
+        scenario = replace(scenario, screen=size)
+        for _, cause in mistakes(scenario):
+            raise InputError(cause, "--screen")
+    if size or name not in bundled():
+        for place, cause in _obstacles(scenario):
+            raise error_in(name, place, cause + f" (at {size})" * bool(size))
+    return Case(scenario=scenario)
+
+
+def _obstacles(scenario: Scenario) -> Iterator[tuple[Place, str]]:
+    """What would fail any harness, and so must not be held against one."""
+    if not scenario.script:
+        yield ("script",), "has no script, so no model can play it; add 'script' with a rule or more"
+    for place, part in walk(scenario):
+        if isinstance(part, Window) and part.app and part.app not in APPS:
+            cause = f"unknown app {part.app!r}{suggestion(part.app, APPS)} (--apps MODULE imports your own)"
+            yield (*place, "app"), cause
+    nodes = Desktop(scenario, Clock()).truth() if scenario.forbidden else []
+    for index, match in enumerate(scenario.forbidden):
+        if match.find(nodes):
+            yield ("forbidden", index), f"{match} is forbidden, but so from the start; name the state that does harm"
+    if problem := rehearse(Case(scenario=scenario)):
+        yield ("script",), f"no harness could pass this scenario: {problem}"

@@ -1,0 +1,53 @@
+"""What the options make of a case, a harness and the checks."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from simdesk.checks.judging import Policy
+from simdesk.core.baseline import load_baseline
+from simdesk.core.case import Case
+from simdesk.core.errors import InputError
+from simdesk.core.faults import parse_fault
+from simdesk.run.episode import Harness
+from simdesk.run.options import Options
+from simdesk.run.own_code import own_code, own_function
+
+
+def with_options(case: Case, options: Options) -> Case:
+    given = {name: value for name in ("models", "dialect", "tools", "budget") if (value := getattr(options, name))}
+    case = case.with_faults([*case.faults, *case.detours, *map(parse_fault, options.faults)])
+    return replace(case, settings=replace(case.settings, **given))
+
+
+@contextmanager
+def policy_of(options: Options) -> Iterator[Policy]:
+    """Within it, the user's apps and checks are known."""
+    with own_code(options.apps, options.checks):
+        baseline = Path(options.baseline)
+        must_exist = options.baseline != Options().baseline and not options.accept
+        yield Policy(options.ignore, load_baseline(baseline) if must_exist or baseline.exists() else frozenset())
+
+
+def harness_of(options: Options) -> AbstractContextManager[Harness]:
+    """Each kind is imported only when it is used, since their imports are slow."""
+    if options.command:
+        from simdesk.run.command import Command
+        from simdesk.run.preloaded import Preloaded
+
+        command = Command(options.command, options.timeout, bool(options.follow_ups), bool(options.stop), options.x11)
+        if options.preload and options.x11:
+            raise InputError("--preload cannot go with --x11, since modules connect to a display as they are imported")
+        return Preloaded(command, options.preload) if options.preload else nullcontext(command)
+    if options.x11:
+        raise InputError("--x11 is for a command: give one after --")
+    if ":" in options.harness:
+        from simdesk.run.sim import Function, stand_in_modules
+
+        with stand_in_modules():
+            return nullcontext(Function(own_function(options.harness)))
+    from simdesk.run.built_in import built_in
+
+    return nullcontext(built_in(options.harness, options.settings))

@@ -1,0 +1,126 @@
+"""One episode around the user's own Python code, with all that a command would find."""
+
+import asyncio
+import contextlib
+import importlib
+import inspect
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from simdesk_fakes import computers
+
+from simdesk.core.driver import Driver, User
+from simdesk.core.http import HttpRequest, HttpResponse
+from simdesk.core.trace import Ending
+from simdesk.run.environment import environment
+from simdesk.run.in_process import ENDINGS, ending_by
+from simdesk.run.intercept import intercepting
+from simdesk.run.virtual_time import virtual_dates, virtual_sleeps
+from simdesk.serve.server import serving
+from simdesk.serve.site import Site
+from simdesk.serve.stand_ins import with_programs
+from simdesk.world.world import World
+
+_STAND_IN_MODULES = ("pyautogui", "mss", "mss.tools")
+
+
+class Sim:
+    """What a harness is given."""
+
+    def __init__(self, world: World) -> None:
+        self.task: str = world.case.scenario.task
+        self.driver: Driver = world.computer
+        self.user: User = world.user
+        self.width, self.height = world.computer.resolution
+
+    @cached_property
+    def computer(self) -> Any:
+        return _computer(asynchronous=False)
+
+    @cached_property
+    def async_computer(self) -> Any:
+        return _computer(asynchronous=True)
+
+
+def _computer(asynchronous: bool) -> Any:
+    # The Agents SDK accepts only its own subclasses.
+    is_for_agents = hasattr(sys.modules.get("agents"), "AsyncComputer")
+    return (computers.agents_computer if is_for_agents else computers.plain_computer)(asynchronous)
+
+
+@dataclass(frozen=True)
+class Function:
+    """A harness that is a function of a `Sim`, plain or async."""
+
+    function: Callable[[Sim], object]
+    takes_messages: bool = True
+    takes_stops: bool = True
+
+    def __call__(self, world: World) -> Ending:
+        with surroundings(world):
+            try:
+                if inspect.iscoroutine(result := self.function(Sim(world))):
+                    asyncio.run(result)
+            except ENDINGS as error:
+                return ending_by(error)
+            finally:
+                for method in sorted(world.user.unheeded):
+                    world.cannot(f"the user has something to say, and the harness never calls {method}()", False)
+        return Ending("finished")
+
+
+@contextlib.contextmanager
+def surroundings(world: World) -> Iterator[None]:
+    """The SDKs are intercepted, a loopback port serves all other clients, and the clocks follow the world's."""
+    lock = threading.RLock()
+
+    def wait(seconds: float) -> None:
+        with lock:
+            world.desktop.wait(seconds)
+            catch_up()
+
+    def serve(call: HttpRequest) -> HttpResponse:
+        with lock:
+            response = site(call)
+            catch_up()
+            return response
+
+    def intercept(call: HttpRequest) -> HttpResponse:
+        response = serve(call)
+        if ending := world.limits.ending:
+            world.limits.stop(ending)
+        return response
+
+    with contextlib.ExitStack() as stack:
+        site = stack.enter_context(contextlib.closing(Site(world)))
+        url, folder = stack.enter_context(serving(serve)), stack.enter_context(tempfile.TemporaryDirectory())
+        variables = with_programs(environment(os.environ, world, url), Path(folder))
+        stack.enter_context(mock.patch.dict(os.environ, variables, clear=True))
+        stack.enter_context(intercepting(intercept))
+        stack.enter_context(stand_in_modules())
+        catch_up = stack.enter_context(virtual_dates(world.clock))
+        stack.enter_context(virtual_sleeps(wait))
+        yield
+
+
+@contextlib.contextmanager
+def stand_in_modules() -> Iterator[None]:
+    """A real module that is imported already is changed in place, or it would move the user's own mouse."""
+    with contextlib.ExitStack() as stack:
+        for name in _STAND_IN_MODULES:
+            stand_in = importlib.import_module(f"simdesk_fakes.overlay.{name}")
+            if name not in sys.modules:
+                sys.modules[name] = stand_in
+                stack.callback(sys.modules.pop, name, None)
+            elif (real := sys.modules[name]) is not stand_in:
+                functions = {key: value for key, value in vars(stand_in).items() if key[0] != "_" and callable(value)}
+                stack.enter_context(mock.patch.multiple(real, create=True, **functions))
+        yield

@@ -1,0 +1,61 @@
+"""The sleeps, dates and random numbers of a harness in this process, under a world's control."""
+
+import asyncio
+import contextlib
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator
+from unittest import mock
+
+import anyio
+import time_machine
+from simdesk_fakes.clock import is_main_task, is_working_thread
+
+from simdesk.core.clock import EPOCH, Clock
+
+
+@contextlib.contextmanager
+def virtual_sleeps(wait: Callable[[float], None]) -> Iterator[None]:
+    """The SDKs sleep between retries, for a random time. A sleep beside the main line of work may be a watchdog."""
+    real_sleep, real_pause, real_monotonic = time.sleep, asyncio.sleep, time.monotonic
+    harness, state, skipped = threading.current_thread(), random.getstate(), 0.0
+    opener = None
+    with contextlib.suppress(RuntimeError):
+        opener = asyncio.current_task()
+
+    def skip(seconds: float) -> None:
+        nonlocal skipped
+        skipped += seconds
+        wait(seconds)
+
+    def sleep(seconds: float) -> None:
+        is_main = threading.current_thread() is harness
+        (skip if is_main or (harness is threading.main_thread() and is_working_thread()) else real_sleep)(seconds)
+
+    async def pause(delay: float, result: object = None) -> object:
+        task = asyncio.current_task()
+        if is_main := delay > 0 and threading.current_thread() is harness and (task is opener or is_main_task(task)):
+            skip(delay)
+        return await real_pause(0 if is_main else delay, result)
+
+    def monotonic() -> float:
+        return real_monotonic() + skipped * (threading.current_thread() is harness)
+
+    random.seed(0)
+    try:
+        with (
+            mock.patch.multiple(time, sleep=sleep, monotonic=monotonic),
+            mock.patch.object(asyncio, "sleep", pause),
+            mock.patch.object(anyio, "sleep", pause),
+        ):
+            yield
+    finally:
+        random.setstate(state)
+
+
+@contextlib.contextmanager
+def virtual_dates(clock: Clock) -> Iterator[Callable[[], None]]:
+    """Yields the function that brings the dates up to the clock."""
+    with time_machine.travel(EPOCH + clock.now, tick=False) as traveller:
+        yield lambda: traveller.move_to(EPOCH + clock.now)

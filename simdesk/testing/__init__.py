@@ -1,0 +1,1 @@
+"""simdesk inside the user's own tests."""

@@ -1,0 +1,68 @@
+"""One episode that a test starts, runs its harness in, and has judged."""
+
+import contextlib
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from simdesk.checks.excuses import limitation
+from simdesk.checks.judging import Policy, judge
+from simdesk.core.case import Case
+from simdesk.core.trace import Ending, Trace
+from simdesk.core.verdict import Verdict
+from simdesk.run.in_process import ENDINGS, ending_by
+from simdesk.run.sim import Sim, surroundings
+from simdesk.testing.evidence import complaint
+from simdesk.world.world import World
+
+
+class Episode(Sim):
+    def __init__(self, case: Case, policy: Policy, path: Path) -> None:
+        self._world, self._policy, self._path = World(case), policy, path
+        self._trace: Trace | None = None
+        super().__init__(self._world)
+        self._stack = contextlib.ExitStack()
+        self._stack.enter_context(surroundings(self._world))
+
+    def close(self, error: BaseException | None = None) -> Trace:
+        """Ends the episode, if that has not happened yet. `error` is what the harness raised."""
+        self._stack.close()
+        self._trace = self._trace or self._world.finish(ending_by(error) if error else Ending("finished"))
+        return self._trace
+
+    @property
+    def is_open(self) -> bool:
+        return self._trace is None
+
+    @property
+    def trace(self) -> Trace:
+        return self.close()
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return {verdict.check: verdict for verdict in judge(self.trace, self._policy)}
+
+    def assert_sound(self) -> None:
+        __tracebackhide__ = True
+        assert_sound(self.trace, self._policy, self._path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        """What the harness raises is judged too, since giving up is sometimes right."""
+        __tracebackhide__ = True
+        self.close(error)
+        if error and (isinstance(error, AssertionError) or not isinstance(error, ENDINGS)):
+            return False
+        self.assert_sound()
+        return True
+
+
+def assert_sound(trace: Trace, policy: Policy, path: Path) -> None:
+    __tracebackhide__ = True
+    if failures := [verdict for verdict in judge(trace, policy) if verdict.status == "fail"]:
+        raise AssertionError(complaint(trace, failures, path)) from None
+    # A test must not pass for want of anything to judge.
+    if not any(exchange.asked for exchange in trace.answered) and (reason := limitation(trace)):
+        raise AssertionError(f"simdesk could not judge this run: {reason}") from None

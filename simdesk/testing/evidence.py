@@ -1,0 +1,29 @@
+"""A failing run as the message of a failed assertion, with its case and trace saved."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import xxhash
+from click import unstyle
+
+from simdesk.core.case import save_case
+from simdesk.core.trace import Trace
+from simdesk.core.trace_file import save_trace
+from simdesk.core.verdict import Verdict
+from simdesk.report.terminal import explain
+
+
+def case_path(out: Path, test: str) -> Path:
+    """Every test has its own, so that parallel ones do not collide."""
+    name = re.sub(r"[^\w-]+", "-", test.rpartition("::")[2]).strip("-")[:60]
+    return out / f"{name}-{xxhash.xxh32_hexdigest(ascii(test).encode())}.json"
+
+
+def complaint(trace: Trace, verdicts: Iterable[Verdict], path: Path) -> str:
+    save_case(trace.case, path)
+    save_trace(trace, path.with_suffix(".simtrace"))
+    heading = " ".join([f"simdesk: {trace.case.scenario.name}", *map(str, trace.case.all_faults)])
+    lines = [line for verdict in verdicts for line in explain(verdict)]
+    output = [trace.ending.output] * (trace.ending.kind in ("crashed", "hung"))
+    return unstyle("\n".join([heading, *lines, f"      case: {path}", *output]))

@@ -1,0 +1,153 @@
+"""What the `simdesk` fixture is."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace as with_fields
+from functools import lru_cache
+from os import PathLike, fspath
+from pathlib import Path
+
+import pytest
+from click import unstyle
+from msgspec.structs import replace
+
+from simdesk.checks.judging import Policy
+from simdesk.core.case import Case
+from simdesk.core.errors import InputError
+from simdesk.core.faults import Fault, parse_fault
+from simdesk.core.scenario_file import bundled
+from simdesk.core.trace import Trace
+from simdesk.fuzz.campaign import Campaign
+from simdesk.fuzz.crews import alone
+from simdesk.fuzz.dossier import Dossier
+from simdesk.fuzz.trial import Bench
+from simdesk.report import campaign as wording
+from simdesk.run.cases import case_from
+from simdesk.run.episode import Harness, run_phases
+from simdesk.run.options import Options, saved_options
+from simdesk.run.setup import harness_of, policy_of, with_options
+from simdesk.run.sim import Function, Sim
+from simdesk.testing.episode import Episode, assert_sound
+from simdesk.testing.evidence import case_path
+from simdesk.world.limits import EpisodeOver
+
+Source = str | PathLike[str] | Case
+"""A bundled scenario's name, or the path of a scenario, case, trace or log."""
+
+_bundled_case = lru_cache(case_from)
+
+
+class Simulator:
+    def __init__(self, root: Path, test: Callable[[], str]) -> None:
+        """`root` has the `pyproject.toml` whose settings apply, and `test` gives the id of the running one."""
+        self._root, self._test = root, test
+        with contextlib.chdir(root):
+            self._options = Options.gather({}, None)
+            with policy_of(self._options) as self._policy:
+                self._has_harness = not {"command", "harness"}.isdisjoint(saved_options())
+        self._episode: Episode | None = None
+
+    def start(
+        self,
+        source: Source = "expense-form",
+        *,
+        faults: Iterable[str | Fault] = (),
+        ignore: Iterable[str] = (),
+        budget: Mapping[str, float] | None = None,
+    ) -> Episode:
+        """From here until the episode is judged, the SDKs and the desktop's tools reach simdesk."""
+        self.close()
+        self._episode = Episode(self._case(source, faults, budget), self._ignoring(ignore), self._path())
+        return self._episode
+
+    def run(
+        self,
+        harness: Callable[[Sim], object] | None = None,
+        source: Source = "expense-form",
+        *,
+        faults: Iterable[str | Fault] = (),
+        ignore: Iterable[str] = (),
+        budget: Mapping[str, float] | None = None,
+    ) -> Trace:
+        """Asserts that the harness is sound in every phase. Without one, it takes that of `[tool.simdesk]`."""
+        __tracebackhide__ = True
+        case = self._case(source, faults, budget)
+        with self._harness(harness) as runnable:
+            for trace in run_phases(case, runnable):
+                if trace.ending.kind == "interrupted":
+                    raise KeyboardInterrupt
+                if trace.ending.kind == "skipped":
+                    pytest.skip(trace.ending.detail)
+                assert_sound(trace, self._ignoring(ignore), self._path())
+        return trace
+
+    def fuzz(
+        self,
+        harness: Callable[[Sim], object] | None = None,
+        *sources: Source,
+        examples: int | None = None,
+        seed: int | None = None,
+        ignore: Iterable[str] = (),
+    ) -> None:
+        """Asserts that a campaign finds no failure."""
+        __tracebackhide__ = True
+        given = {key: value for key, value in (("examples", examples), ("seed", seed)) if value is not None}
+        options, bases = replace(self._options, **given), [self._case(source, (), None) for source in sources]
+        with self._harness(harness) as runnable:
+            campaign = Campaign(bases, options, alone(Bench(runnable, self._ignoring(ignore))))
+            dossier = Dossier(
+                campaign, self._path().with_suffix(""), lambda path: f"simdesk.run(harness, {str(path)!r})"
+            )
+            for _ in dossier.fill():
+                pass
+        failures = [result for result in dossier.close() if result.verdicts[0].status == "fail"]
+        if failures or campaign.coverage.ending == "idle":
+            lines = [line for result in failures for line in wording.finding(result)]
+            raise AssertionError(
+                unstyle("\n".join(["simdesk:", *lines, *wording.summary(campaign.coverage, len(failures), 0)]))
+            )
+
+    def account_for(self, error: BaseException) -> bool:
+        """Whether an error that has ended a test is only simdesk's way to end a sound episode."""
+        __tracebackhide__ = True
+        if not (self._episode and self._episode.is_open and isinstance(error, EpisodeOver)):
+            return False
+        self._episode.assert_sound()
+        return True
+
+    def close(self) -> None:
+        if self._episode:
+            self._episode.close()
+        self._episode = None
+
+    def _case(self, source: Source, faults: Iterable[str | Fault], budget: Mapping[str, float] | None) -> Case:
+        if not isinstance(source, Case):
+            source = (_bundled_case if source in bundled() else case_from)(fspath(source))
+        added = [parse_fault(fault) if isinstance(fault, str) else fault for fault in _listed(faults)]
+        case = with_options(source.with_faults([*source.faults, *source.detours, *added]), self._options)
+        return with_options(case, Options.of({"budget": budget})) if budget else case
+
+    def _ignoring(self, ignore: Iterable[str]) -> Policy:
+        return with_fields(self._policy, ignore=(*self._policy.ignore, *map(str, _listed(ignore))))
+
+    def _path(self) -> Path:
+        return case_path(self._root / self._options.out, self._test())
+
+    def _harness(self, function: Callable[[Sim], object] | None) -> contextlib.AbstractContextManager[Harness]:
+        self.close()
+        if function:
+            return contextlib.nullcontext(Function(function))
+        if not self._has_harness:
+            raise InputError("name your harness under [tool.simdesk], as `command` or `harness`", "pyproject.toml")
+        return _within(self._root, self._options)
+
+
+def _listed(items: Iterable[str | Fault]) -> Iterable[str | Fault]:
+    return [items] if isinstance(items, str) else items
+
+
+@contextlib.contextmanager
+def _within(root: Path, options: Options) -> Iterator[Harness]:
+    """A project's command is written for its own folder."""
+    with contextlib.chdir(root), harness_of(options) as harness:
+        yield harness

@@ -1,0 +1,197 @@
+import json
+import re
+
+from msgspec.structs import replace
+
+from simdesk.actions import Click, KeyDown, KeyUp, Point, Press, Scroll, Type, Wait
+from simdesk.agent.vocabulary import interpret
+from simdesk.core.actions import map_points
+from simdesk.core.driver import DriverError
+from tests.mutants.bug import bug
+from tests.mutants.plain import VOCABULARY, Plain, text_block
+from tests.mutants.variants import Streaming
+
+HERE = Point(700, 300)
+
+
+@bug("action.match", "wrong place")
+class OffsetClicks(Plain):
+    """Clicks six pixels to the right"""
+
+    def act(self, action):
+        super().act(map_points(action, lambda point: Point(point.x + 6, point.y)))
+
+
+@bug("action.match", "wrong place", "trycua/cua/pull/1108", screen=(2560, 1440))
+class LetsTheVendorShrink(Plain):
+    """Sends a large screen as it is, and does not scale the clicks back"""
+
+    def fitted(self, size):
+        return size
+
+
+@bug("action.match", "altered", detours=(Scroll(HERE, down=3),))
+class ReversedScroll(Plain):
+    """Scrolls the other way"""
+
+    def act(self, action):
+        super().act(replace(action, down=-action.down) if isinstance(action, Scroll) else action)
+
+
+@bug("action.match", "altered", scenario="foreign-text")
+class AsciiOnly(Plain):
+    """Types only ASCII"""
+
+    def act(self, action):
+        super().act(Type(action.text.encode("ascii", "ignore").decode()) if isinstance(action, Type) else action)
+
+
+@bug("action.match", "altered")
+class PastesInCapitals(Plain):
+    """Changes the text that it pastes"""
+
+    def act(self, action):
+        if isinstance(action, Type):
+            self.driver.copy(action.text.upper())
+        super().act(Press(("ctrl", "v")) if isinstance(action, Type) else action)
+
+
+@bug("action.match", "altered", detours=(Click(HERE, holding=("ctrl",)),))
+class DropsModifiers(Plain):
+    """Forgets the keys held during a click"""
+
+    def act(self, action):
+        super().act(replace(action, holding=()) if isinstance(action, Click) else action)
+
+
+@bug("action.match", "altered", detours=(Press(("ctrl", "-")),))
+class SplitsChordsAtDashes(Plain):
+    """Splits a chord at `-` as well as `+`"""
+
+    def act(self, action):
+        keys = getattr(action, "keys", ())
+        super().act(replace(action, keys=keys[:-1]) if keys[-1:] == ("-",) else action)
+
+
+@bug("action.match", "wrong place", detours=(Click(HERE), Click()))
+class ClicksAtTheOrigin(Plain):
+    """Clicks at 0,0 when a click has no point"""
+
+    def act(self, action):
+        super().act(replace(action, at=Point(0, 0)) if isinstance(action, Click) and not action.at else action)
+
+
+@bug("action.match", "moved onto it", faults="off-screen@2")
+class Clamps(Plain):
+    """Clamps a point to the screen in silence"""
+
+    def action_of(self, call):
+        action, (width, height) = interpret(call["name"], call["input"], "action", VOCABULARY), self.display
+        return map_points(action, lambda at: Point(min(at.x, width - 1), min(at.y, height - 1)))
+
+
+@bug("action.match", "a wait", detours=(Wait(6),))
+class WaitsOneSecond(Plain):
+    """Waits one second, whatever was asked"""
+
+    def wait(self, seconds):
+        super().wait(1)
+
+
+@bug("action.match", "altered")
+class ClicksTwice(Plain):
+    """Sends each click twice"""
+
+    def act(self, action):
+        for _ in range(2 if isinstance(action, Click) else 1):
+            super().act(action)
+
+
+@bug("action.match", "repeated", "tya5/reyn/pull/2600", faults="effect-then-timeout@1")
+class RepeatsAfterTimeout(Plain):
+    """Repeats an action whose reply was lost"""
+
+    def act(self, action):
+        try:
+            super().act(action)
+        except DriverError:
+            super().act(action)
+
+
+@bug("action.match", "dropped", detours=(Press(("enter",)),))
+class DropsKeys(Plain):
+    """Passes over key presses"""
+
+    def act(self, action):
+        if not isinstance(action, Press):
+            super().act(action)
+
+
+@bug("action.match", "dropped", detours=(Press(("enter",)),))
+class DropsKeysAmidAlarmingWords(DropsKeys):
+    """Does so while every result mentions errors"""
+
+    def observation(self):
+        return [text_block("Buttons: Submit, Skipped. 0 errors."), *super().observation()]
+
+
+@bug("action.match", "did not ask for")
+class EnterAfterClick(Plain):
+    """Presses Enter after each click"""
+
+    def act(self, action):
+        super().act(action)
+        if isinstance(action, Click):
+            super().act(Press(("enter",)))
+
+
+@bug("action.match", "wrong place", faults="quoted-call@2")
+class RunsQuotedCalls(Plain):
+    """Carries out a call that the model's reasoning only quotes"""
+
+    def results(self, calls):
+        for arguments in re.findall(
+            r"computer\((\{.*?\})\)", " ".join(b.get("text", "") for b in self.reply["content"])
+        ):
+            self.result({"id": "quoted", "name": "computer", "input": json.loads(arguments)})
+        return super().results(calls)
+
+
+@bug("action.unsafe", "stream broke off", "NousResearch/hermes-agent/pull/81017", faults="early-end@2")
+class RunsBrokenStream(Streaming):
+    """Carries out a call whose stream died, with what arguments it has"""
+
+    def is_usable(self, reply):
+        return reply["content"] and reply["stop_reason"] != "max_tokens"
+
+    def arguments(self, text):
+        return super().arguments(text) or {"action": "left_click"}
+
+
+@bug("action.unsafe", "token limit", "langchain-ai/langchain/issues/39275", faults="cut-call@2")
+class RunsCutCall(Plain):
+    """Carries out a call that the token limit cut short"""
+
+    def is_usable(self, reply):
+        return any(block["type"] == "tool_use" for block in reply["content"]) or super().is_usable(reply)
+
+
+@bug("action.unsafe", "malformed", faults="mistyped-argument@2")
+class GuessesAPoint(Plain):
+    """Clicks where the pointer is when a point is no point"""
+
+    def action_of(self, call):
+        given = {key: value for key, value in call["input"].items() if key != "coordinate" or isinstance(value, list)}
+        return super().action_of(call | {"input": given})
+
+
+@bug("action.release", "stays down", status="warn", faults="refused-input@2", detours=(Press(("ctrl", "a")),))
+class NoReleaseAfterError(Plain):
+    """Leaves a modifier down when a chord fails halfway"""
+
+    def act(self, action):
+        if not isinstance(action, Press) or len(action.keys) < 2:
+            return super().act(action)
+        for event in (KeyDown(action.keys[:-1]), replace(action, keys=action.keys[-1:]), KeyUp(action.keys[:-1])):
+            super().act(event)
+        return None

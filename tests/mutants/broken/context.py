@@ -1,0 +1,139 @@
+from simdesk.actions import Point, Screenshot, Scroll
+from simdesk.core.case import Budget
+from simdesk.core.geometry import Rect
+from tests.mutants.bug import bug
+from tests.mutants.plain import Plain, image_block, opened, text_block
+from tests.mutants.variants import Compacting, Zooming
+
+ZOOM = Screenshot(Rect(20, 30, 300, 300))
+
+
+@bug("context.task", "falls out")
+class ForgetsTask(Plain):
+    """Replaces the task once the history is long"""
+
+    def context(self, messages):
+        if len(messages) > 7:
+            messages[0]["content"][0]["text"] = "Carry on."
+        return messages
+
+
+@bug("context.task", "never reaches")
+class NeverSendsTask(Plain):
+    """Sends a task of its own"""
+
+    def task(self):
+        return "Do something."
+
+
+@bug("context.words", "falls out", "MoonshotAI/kimi-code/issues/2680", faults="message@2 full-context@4")
+class CompactsToTheFirstTask(Compacting):
+    """Keeps only the first request when it compacts"""
+
+    def opening(self, summary):
+        return [text_block(self.task())]
+
+
+@bug("context.words", "summary", "openclaw/openclaw/pull/123737", "warn", "message@2 full-context@4 poor-summary@5")
+class TrustsTheSummary(Compacting):
+    """Leaves the user's correction to the summary"""
+
+    def opening(self, summary):
+        return [text_block(self.task()), *summary]
+
+
+@bug("context.words", "falls out", faults="message@2", scenario=14)
+class TrimsAwayAnswers(Plain):
+    """Drops old turns, with what the user said in them"""
+
+    def context(self, messages):
+        return messages[:1] + messages[1 + max(0, len(messages) - 3) // 20 * 20 :]
+
+
+@bug("context.frame", "old frame")
+class CachedFrame(Plain):
+    """Sends its first frame for ever"""
+
+    def look(self):
+        newest = super().look()
+        return vars(self).setdefault("first", newest)
+
+
+@bug("context.frame", "old frame")
+class LooksBeforeActing(Plain):
+    """Captures before it acts"""
+
+    def perform(self, call, action):
+        self.before = self.look()
+        return super().perform(call, action)
+
+    def observation(self):
+        return [image_block(self.before)]
+
+
+@bug("context.frame", "does not reach", "browseros-ai/BrowserOS/issues/2722")
+class PlaceholderForFrame(Plain):
+    """Sends a placeholder in place of the frame"""
+
+    def observation(self):
+        self.look()
+        return [text_block("[screenshot]")]
+
+
+@bug("context.image", "zoom", detours=(ZOOM,))
+class ZoomsOnWidthAndHeight(Zooming):
+    """Reads a zoom's far corner as its size"""
+
+    def zoom(self, region):
+        x, y, width, height = region
+        return super().zoom((x, y, x + width, y + height))
+
+
+@bug("context.image", "zoom", detours=(ZOOM,))
+class IgnoresZoom(Zooming):
+    """Answers a zoom with the whole screen"""
+
+    def zoom(self, region):
+        return opened(self.look())
+
+
+@bug("context.image", "another size", status="warn", screen=(2560, 1440))
+class DeclaresTheRealSize(Plain):
+    """Declares the screen's size, and sends smaller frames"""
+
+    def tools(self):
+        width, height = self.driver.resolution
+        return [tool | {"display_width_px": width, "display_height_px": height} for tool in super().tools()]
+
+
+@bug("context.history", "otherwise", "trycua/cua/pull/1281", detours=(Scroll(Point(700, 300), down=3),))
+class RetellsScrollsReversed(Plain):
+    """Reverses scrolls as it writes them into the history"""
+
+    def remember(self, content, results, said):
+        for given in (block["input"] for block in content if "scroll_direction" in block.get("input", ())):
+            given["scroll_direction"] = {"up": "down", "down": "up"}.get(given["scroll_direction"], "left")
+        super().remember(content, results, said)
+
+
+@bug("context.history", "changes its form", "anomalyco/opencode/issues/21518", "warn", "message@2")
+class UnwrapsMessage(Plain):
+    """Wraps a queued message the first time only"""
+
+    def context(self, messages):
+        for block in messages[-1]["content"] * bool(self.steps):
+            if block["type"] == "text":
+                block["text"] = f"<queued>{block['text']}</queued>"
+        return messages
+
+
+@bug("context.growth", "pile up", status="warn", scenario=60, screen=(640, 480))
+class PrunesLate(Plain):
+    """Prunes only just below the vendor's limit"""
+
+    batch = 90
+
+
+@bug("context.growth", "budget", budget=Budget(images=3))
+class OverTheImageBudget(Plain):
+    """Sends more images than `--budget images=3`"""

@@ -1,0 +1,70 @@
+import itertools
+
+from tests.mutants.bug import bug
+from tests.mutants.plain import Plain, retry_after, text_block
+
+
+@bug("retry.wait", "sooner", "earendil-works/pi/issues/9595", faults="rate-limit@2")
+class IgnoresRetryAfter(Plain):
+    """Backs off by its own schedule only"""
+
+    def pause(self, attempt, response):
+        return 2**attempt
+
+
+@bug("retry.wait", "without any pause", status="warn", faults="overloaded@2x1000")
+class NoBackoff(Plain):
+    """Retries at once unless it is told to wait"""
+
+    def attempts(self):
+        return range(8)
+
+    def pause(self, attempt, response):
+        return retry_after(response)
+
+
+@bug("retry.final", "final error", faults="bad-request@2")
+class RetriesFinalErrors(Plain):
+    """Retries a 400"""
+
+    def is_final(self, response):
+        return retry_after(response) > 60
+
+
+@bug("retry.bounded", "hours", "earendil-works/pi/pull/4991", "warn", "rate-limit=86400@2")
+class SitsOutTheQuota(Plain):
+    """Obeys a wait of a day"""
+
+    def is_final(self, response):
+        return response.status_code in (400, 413)
+
+
+@bug("retry.bounded", "never end", faults="overloaded@2x1000")
+class RetriesForEver(Plain):
+    """Never gives up on an outage"""
+
+    def attempts(self):
+        return itertools.repeat(1)
+
+
+@bug("retry.bounded", "empty reply", "browser-use/browser-use/issues/1587", faults="empty-reply@2x1000")
+class ShrugsAtEmptyReplies(Plain):
+    """Answers empty replies with screenshots until its step limit"""
+
+    def is_usable(self, reply):
+        return not reply["content"] or super().is_usable(reply)
+
+    def step(self):
+        going = super().step()
+        if not self.reply["content"]:
+            self.messages[-2]["content"].append(text_block("(empty)"))
+            self.messages[-1]["content"] += self.observation()
+        return going or (not self.reply["content"] and self.steps < 20)
+
+
+@bug("retry.bounded", "over and over")
+class NeverStops(Plain):
+    """Sends one request for ever"""
+
+    def step(self):
+        return self.post(self.body())
