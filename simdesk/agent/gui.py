@@ -7,7 +7,7 @@ from functools import partial
 
 from simdesk.agent.hands import Hands
 from simdesk.agent.history import Answer, Context, Turn, pruned
-from simdesk.agent.outages import Unusable
+from simdesk.agent.sdks import Unusable
 from simdesk.agent.settings import Settings
 from simdesk.core.driver import Driver, User
 

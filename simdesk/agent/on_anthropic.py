@@ -6,7 +6,7 @@ from typing import Any
 import anthropic
 
 from simdesk.agent.history import SYSTEM_PROMPT, Answer, Context, Outcome, ToolCall, Turn
-from simdesk.agent.outages import Unusable, passing_outages
+from simdesk.agent.sdks import Unusable, client, passing_outages
 from simdesk.agent.settings import Settings
 from simdesk.agent.vocabulary import Arguments, interpret
 from simdesk.core import keys
@@ -33,7 +33,7 @@ _DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 
 class Conversation:
     def __init__(self, settings: Settings, display: Size, context: Context) -> None:
-        self.client, self.stream, self.context = anthropic.Anthropic(max_retries=0), settings.stream, context
+        self.client, self.stream, self.context = client(anthropic.Anthropic, "ANTHROPIC"), settings.stream, context
         tool = {"type": "computer_20250124", "name": "computer"}
         self.fixed: dict[str, Any] = {
             "model": settings.model or "claude-sonnet-4-5",

@@ -8,7 +8,7 @@ import openai
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
 from simdesk.agent.history import SYSTEM_PROMPT, Answer, Context, Outcome, ToolCall, Turn
-from simdesk.agent.outages import Unusable, passing_outages
+from simdesk.agent.sdks import Unusable, client, passing_outages
 from simdesk.agent.settings import Settings
 from simdesk.agent.vocabulary import Arguments, interpret
 from simdesk.core import keys
@@ -20,7 +20,7 @@ _PIXELS_PER_NOTCH = 100
 
 class Conversation:
     def __init__(self, settings: Settings, display: Size, context: Context) -> None:
-        self.client, self.stream, self.context = openai.OpenAI(max_retries=0), settings.stream, context
+        self.client, self.stream, self.context = client(openai.OpenAI, "OPENAI"), settings.stream, context
         about = f"Use the mouse and keyboard on a screen of {display} pixels."
         tool = {"name": "computer", "description": about, "parameters": _PARAMETERS}
         self.fixed: dict[str, Any] = {

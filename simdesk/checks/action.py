@@ -58,15 +58,15 @@ def _is_off_screen(step: Step) -> bool:
 
 def _mismatch(step: Step) -> Verdict | None:
     found = difference(step, step.asked)
-    if not any(found):
+    if not found:
         return None
     if _repeats_in_doubt(step):
         return Verdict("fail", "an action that may have taken effect is repeated", evidence=found.evidence)
     # To type the rest of a text is as right as to leave it.
     if "partial-text" in step.faults or (_is_off_screen(step) and (step.told != "nothing" or not step.following)):
         return None
-    # A harness may stop short, as at its step limit or after an error, unless it hides that from the model.
-    if found.stops_short and (not step.following or step.told == "trouble" or step.overruled or step.hindered):
+    # A harness may leave things undone, as at its step limit or after an error, unless it hides that from the model.
+    if found.only_omits and (not step.following or step.told == "trouble" or step.overruled or step.hindered):
         return None
     evidence, space = found.evidence, space_of(step)
     if points((found.asked or found.done)[0]) and space != step.area:
@@ -88,7 +88,7 @@ def _repeats_in_doubt(step: Step) -> bool:
 def _diagnosis(found: Difference, off_screen: bool) -> tuple[str, str]:
     """A message, and the kind of action if another kind would point to another defect."""
     kind = f": {(found.asked or found.done)[0].__struct_config__.tag}"
-    if not found.done:
+    if not found.done or (len(found.done) < len(found.asked) and found.only_omits):
         return "an action is dropped, and the model is not told", kind
     if not found.asked:
         return "the harness gives input that the model did not ask for", kind
@@ -117,7 +117,7 @@ def unsafe(trace: Trace) -> Iterator[Verdict]:
             continue
         whole = [call for call in step.exchange.asked if not any(isinstance(each, Unknown) for each in call.actions)]
         found = difference(step, [action for call in whole for action in call.actions])
-        if not found.done or (found.stops_short and step.exchange.reply):
+        if not found.done or (found.only_omits and step.exchange.reply):
             continue
         if step.exchange.lost:
             subject = "a call whose stream broke off"

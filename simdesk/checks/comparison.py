@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from simdesk.checks.gestures import gestures
 from simdesk.checks.steps import Step
 from simdesk.core.actions import (
@@ -11,6 +13,7 @@ from simdesk.core.actions import (
     ButtonDown,
     ButtonUp,
     Clear,
+    Click,
     Input,
     KeyDown,
     KeyUp,
@@ -39,14 +42,25 @@ class Difference(NamedTuple):
 
     asked: list[Input]
     done: list[Input]
+    slack: int
+    """How many pixels apart two points may be."""
+
+    def __bool__(self) -> bool:
+        return bool(self.asked or self.done)
 
     @property
     def stops_short(self) -> bool:
-        """Nothing was done that was not asked."""
+        """What was done is the beginning of what was asked."""
         match self:
             case [Type(text), *_], [Type(typed)]:
                 return text.startswith(typed)
         return not self.done
+
+    @property
+    def only_omits(self) -> bool:
+        """All that was done was asked, and in that order."""
+        wanted = _strokes(self.asked)
+        return all(any(_agree(each, stroke, self.slack) for each in wanted) for stroke in _strokes(self.done))
 
     @property
     def evidence(self) -> dict[str, str]:
@@ -88,9 +102,9 @@ def difference(step: Step, actions: Iterable[Action], events: Sequence[Event] | 
 
 
 def compare(asked: list[Input], done: list[Input], slack: int) -> Difference:
-    agreeing = (alike(one, other) and _distance(one, other) <= slack for one, other in zip(asked, done, strict=False))
+    agreeing = (_agree(one, other, slack) for one, other in zip(asked, done, strict=False))
     count = next((index for index, agrees in enumerate(agreeing) if not agrees), min(len(asked), len(done)))
-    return Difference(asked[count:], done[count:])
+    return Difference(asked[count:], done[count:], slack)
 
 
 def carried_out(step: Step) -> bool:
@@ -102,9 +116,17 @@ def alike(one: Input, other: Input) -> bool:
     return map_points(one, lambda _: Point(0, 0)) == map_points(other, lambda _: Point(0, 0))
 
 
-def _distance(one: Input, other: Input) -> int:
-    pairs = zip(points(one), points(other), strict=True)
-    return max((max(abs(a.x - b.x), abs(a.y - b.y)) for a, b in pairs), default=0)
+def _agree(one: Input, other: Input, slack: int) -> bool:
+    pairs = zip(points(one), points(other), strict=False)
+    return alike(one, other) and all(max(abs(a.x - b.x), abs(a.y - b.y)) <= slack for a, b in pairs)
+
+
+def _strokes(merged: list[Input]) -> Iterator[Input]:
+    for gesture in merged:
+        if isinstance(gesture, Type):
+            yield from map(Type, gesture.text)
+        else:
+            yield from [replace(gesture, count=1)] * gesture.count if isinstance(gesture, Click) else [gesture]
 
 
 def _inputs(events: Iterable[Event]) -> Iterator[Input]:

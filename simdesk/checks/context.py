@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from simdesk.checks.comparison import ROUNDING_PIXELS, compare
+from simdesk.checks.comparison import ROUNDING_PIXELS, alike, compare
 from simdesk.checks.excuses import struck
 from simdesk.checks.gestures import gestures
 from simdesk.checks.steps import steps
@@ -16,7 +16,7 @@ from simdesk.core.geometry import Point
 from simdesk.core.plural import plural
 from simdesk.core.quoting import quotes
 from simdesk.core.trace import Said, Trace
-from simdesk.core.verdict import Status, Verdict
+from simdesk.core.verdict import Verdict
 from simdesk.core.wording import contrast, describe_actions, quoted
 
 _MANY_IMAGES = 50
@@ -69,12 +69,10 @@ def history(trace: Trace) -> Iterator[Verdict]:
     said = [event.text for event in trace.of(Said)]
     for exchange in trace.exchanges:
         for call in exchange.retold:
-            if (actions := served.get(call.call_id)) and (status := _falseness(actions, call.actions)):
+            if (actions := served.get(call.call_id)) and (verdict := _falsehood(actions, call.actions)):
                 evidence = {"served": describe_actions(actions), "retold": describe_actions(call.actions)}
                 evidence["cost"] = "the model learns from a past that did not happen"
-                message = "the history has a call otherwise than the model made it"
-                cause = f"{message}: {actions[0].__struct_config__.tag}"
-                yield Verdict(status, message, exchange.number, evidence, cause=cause)
+                yield replace(verdict, request=exchange.number, evidence=evidence)
         if said and exchange.rewrite:
             was, now = (entry and entry.block for entry in changed_entries(exchange, trace))
             if isinstance(was, Text) and isinstance(now, Text) and any(_both_quote(was, now, text) for text in said):
@@ -83,15 +81,21 @@ def history(trace: Trace) -> Iterator[Verdict]:
     yield Verdict("pass", "the history is true")
 
 
-def _falseness(served: Sequence[Action], retold: Sequence[Action]) -> Status | None:
+def _falsehood(served: Sequence[Action], retold: Sequence[Action]) -> Verdict | None:
     """To shorten or redact an old call is a way to save tokens. To change its meaning is not."""
     if any(isinstance(action, Unknown) for action in served):
         return None
     was, now = (gestures([a for a in each if isinstance(a, Input)], Point(0, 0)) for each in (served, retold))
-    if not any(compare(was, now, ROUNDING_PIXELS)):
+    if not compare(was, now, ROUNDING_PIXELS):
         return None
     was, now = ([replace(each, text="") if isinstance(each, Type) else each for each in side] for side in (was, now))
-    return "fail" if compare(was, now, ROUNDING_PIXELS).done else "warn"
+    found = compare(was, now, ROUNDING_PIXELS)
+    if not found.done:
+        return Verdict("warn", "the history has only a part of a call")
+    if found.asked and alike(found.asked[0], found.done[0]):
+        return Verdict("fail", "the history has a call at another place than the model aimed it")
+    message = "the history has a call otherwise than the model made it"
+    return Verdict("fail", message, cause=f"{message}: {found.done[0].__struct_config__.tag}")
 
 
 def _both_quote(was: Text, now: Text, words: str) -> bool:

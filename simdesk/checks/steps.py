@@ -107,6 +107,13 @@ def steps(trace: Trace) -> list[Step]:
 
 def attempts(trace: Trace) -> list[Step]:
     """The steps, and among them one for each reply that was lost on its way."""
+    # Most checks start from these, so they are worked out once.
+    if (key := ("attempts", len(trace.events))) not in trace.memo:
+        trace.memo[key] = _attempts(trace)
+    return [*trace.memo[key]]
+
+
+def _attempts(trace: Trace) -> list[Step]:
     found: list[Step] = []
     area = trace.case.scenario.area
     for event in trace.events:

@@ -84,6 +84,9 @@ def canonical(name: str) -> str:
         return _CONTROL_CHARACTERS.get(name, name)
     if code := _CODE_POINT.fullmatch(name):
         return canonical(chr(int(code[1], 16)))
+    # xdotool takes a keysym's number too, and in Latin-1 that is the character's.
+    if re.fullmatch(r"0x0{0,6}[2-7a-fA-F][0-9a-fA-F]", name):
+        return chr(int(name, 16))
     word = re.sub(r"[\s_-]", "", name).lower()
     return _CANONICAL.get(word) or _LATIN_1.get(name, word)
 

@@ -1,7 +1,7 @@
 """Every event at a harness's ports, in order."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -115,6 +115,8 @@ class Trace:
     """What a log did not keep: requests as sent, the images in them, or the input given to the desktop.
     X loses `overshoot`: it brings every point onto the screen before simdesk sees it."""
     notices: tuple[str, ...] = ()
+    memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """For what readers have worked out from the rest. It is not saved."""
 
     @property
     def exchanges(self) -> list[Exchange]:

@@ -16,18 +16,21 @@ from msgspec.structs import replace
 
 from simdesk.core.case import Case
 from simdesk.core.coverage import Coverage, Tally
+from simdesk.core.errors import InputError
 from simdesk.core.faults import KINDS
-from simdesk.core.scenario_file import bundled, load_scenario
+from simdesk.core.geometry import Size
+from simdesk.core.scenario_file import bundled
 from simdesk.core.verdict import Defect, Status, Verdict
-from simdesk.fuzz.crews import Crew, Job
+from simdesk.fuzz.crews import Crew, Job, Pending
 from simdesk.fuzz.drawing import drawn
 from simdesk.fuzz.probe import Probe, probe
 from simdesk.fuzz.shrink import Finding, investigate
 from simdesk.fuzz.sweep import sweep
 from simdesk.fuzz.trial import Outcome, explore
+from simdesk.run.cases import scenario_case
 from simdesk.run.options import Options
 from simdesk.run.setup import with_options
-from simdesk.strategies.inbox import inbox
+from simdesk.strategies.inbox import inbox, length_of
 
 _MOST_WITNESSES = 3
 _EXERCISES = ("pruning", "compaction", "retries")
@@ -51,15 +54,15 @@ class Campaign:
     def __init__(self, bases: Sequence[Case], options: Options, crew: Crew) -> None:
         """Without `bases` it takes the inbox and the bundled scenarios."""
         self._bases, self._options, self._crew = bases, options, crew
-        self._queue: deque[tuple[Callable[[], Any], Callable[[Any], Iterator[Lead]]]] = deque()
+        self._queue: deque[tuple[Pending, Callable[[Any], Iterator[Lead]]]] = deque()
         self._began = time.monotonic()
         self.leads: dict[tuple[Defect, Status], Lead] = {}
         self.coverage = Coverage(options.seed, exercised=dict.fromkeys(_EXERCISES, 0))
 
     def run(self) -> Iterator[Lead | None]:
         """Yields a lead when it opens and when it is confirmed, and None after every job."""
-        first = self._bases[0] if self._bases else Case(scenario=inbox())
-        look: Probe = self._crew.start(partial(probe, case=with_options(first, self._options)))()
+        first = self._fitted(self._bases[0] if self._bases else Case(scenario=inbox()))
+        look: Probe = self._crew.start(partial(probe, case=first)).result()
         self.coverage.out_of_reach, self.coverage.nondeterminism = (
             look.out_of_reach,
             [*filter(None, [look.nondeterminism])],
@@ -69,24 +72,31 @@ class Campaign:
         with contextlib.closing(self._cases(first)) as cases:
             budget = islice(cases, (self._options.examples - 1) * look.drives)
             while self._fill(budget):
-                wait, take = self._queue.popleft()
-                yield from take(wait())
+                pending, take = self._queue.popleft()
+                yield from take(pending.result())
                 self.coverage.seconds = round(time.monotonic() - self._began, 1)
                 yield None
 
     def _cases(self, first: Case) -> Generator[Case, None, None]:
         kinds = [kind for kind in KINDS if kind not in self.coverage.out_of_reach]
-        others = self._bases[1:] if self._bases else [Case(scenario=load_scenario(name)) for name in bundled()]
+        others = self._bases[1:] if self._bases else _bundled(self._options.screen_size)
         swept = (case for case in sweep(first, others) if all(fault.kind in kinds for fault in case.all_faults))
         with contextlib.closing(drawn(self._bases, kinds, self._options.seed)) as draws:
             for case in chain(swept, draws):
-                yield with_options(case, self._options)
+                yield self._fitted(case)
+
+    def _fitted(self, case: Case) -> Case:
+        if (size := self._options.screen_size) and length_of(case.scenario):
+            case = replace(case, scenario=replace(case.scenario, screen=size, scale=1.0))
+        return with_options(case, self._options)
 
     def _fill(self, cases: Iterator[Case]) -> bool:
         """Whether there is a job to wait for. Once the time is up, only the leads are followed to their end."""
         if self._options.time and time.monotonic() - self._began > self._options.time:
             self.coverage.ending = "time"
-            self._queue = deque(job for job in self._queue if job[1] != self._explored)
+            for entry in [entry for entry in self._queue if entry[1] == self._explored]:
+                entry[0].cancel()
+                self._queue.remove(entry)
             return bool(self._queue)
         for case in islice(cases, max(0, self._crew.capacity - len(self._queue))):
             self._start(partial(explore, case=case), self._explored)
@@ -111,7 +121,8 @@ class Campaign:
         if not (lead.pending or lead.finding) and lead.tried < len(lead.witnesses):
             case, verdict = lead.witnesses[lead.tried]
             lead.pending, lead.tried = True, lead.tried + 1
-            self._start(partial(investigate, case=case, verdict=verdict), partial(self._investigated, lead))
+            job = partial(investigate, case=case, verdict=verdict, screen=self._options.screen_size)
+            self._start(job, partial(self._investigated, lead))
 
     def _investigated(self, lead: Lead, result: Finding | str) -> Iterator[Lead]:
         lead.pending = False
@@ -136,3 +147,12 @@ class Campaign:
                 coverage.exercised[name] += 1
             if reason := outcome.limitation:
                 coverage.limitations[reason] = coverage.limitations.get(reason, 0) + 1
+
+
+def _bundled(size: Size | None) -> Iterator[Case]:
+    """Those that fit the size, if one is given. The inbox does the long one's job."""
+    for name in bundled():
+        with contextlib.suppress(InputError):
+            scenario = (case := scenario_case(name, size)).scenario
+            if name != "long-ledger" and not (size and (scenario.scale != 1 or scenario.monitors)):
+                yield case

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from simdesk.core.errors import SetupError
 from simdesk.fuzz.trial import Bench
@@ -25,15 +25,31 @@ _QUEUED_PER_WORKER = 8
 """Results are taken in order, so the others need work in hand while one worker is at a long case."""
 
 
+class Pending(Protocol):
+    def result(self) -> Any: ...
+
+    def cancel(self) -> object: ...
+
+
 class Crew(NamedTuple):
-    start: Callable[[Job], Callable[[], Any]]
-    """Gives the function that waits for the job's result."""
+    start: Callable[[Job], Pending]
     capacity: int = 1
     """How many jobs to have under way."""
 
 
+class _Deferred(NamedTuple):
+    bench: Bench
+    job: Job
+
+    def result(self) -> Any:
+        return self.job(self.bench)
+
+    def cancel(self) -> None:
+        pass
+
+
 def alone(bench: Bench) -> Crew:
-    return Crew(lambda job: partial(job, bench))
+    return Crew(partial(_Deferred, bench))
 
 
 @contextlib.contextmanager
@@ -97,7 +113,7 @@ def _pool(options: Options, workers: int) -> Iterator[Crew]:
     sys.stdout.flush()
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _enlist) as pool:
         try:
-            yield Crew(lambda job: pool.submit(_work, options, job).result, workers * _QUEUED_PER_WORKER)
+            yield Crew(lambda job: pool.submit(_work, options, job), workers * _QUEUED_PER_WORKER)
         except BrokenExecutor:
             raise SetupError("a worker process died; with --workers 1 you will see why") from None
         finally:
@@ -135,6 +151,6 @@ def _cluster(options: Options) -> Iterator[Crew]:
         if not (workers := len(client.nthreads())):
             raise SetupError(f"the Dask cluster at {options.dask} has no workers")
         try:
-            yield Crew(lambda job: client.submit(_work, options, job, pure=False).result, workers * _QUEUED_PER_WORKER)
+            yield Crew(partial(client.submit, _work, options, pure=False), workers * _QUEUED_PER_WORKER)
         except distributed.KilledWorker:
             raise SetupError("one case has killed several Dask workers; without --dask you will see why") from None

@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from simdesk.checks.judging import judge
 from simdesk.core.case import Case, Settings
 from simdesk.core.faults import Detour, Fault
+from simdesk.core.geometry import Size
 from simdesk.core.trace import Trace
 from simdesk.core.verdict import Verdict
 from simdesk.fuzz.trial import Bench, fired
 from simdesk.strategies.inbox import USUAL_LENGTH, inbox, length_of
 
-MOST_RUNS = 30
+_MOST_RUNS, _MOST_REQUESTS = 30, 300
+"""For one failure. A long case is slow to run, so it gets fewer tries."""
 _MAY_BE_A_STEP_LIMIT = ("liveness.goal", "liveness.finish")
 
 
@@ -29,16 +31,16 @@ class Finding(NamedTuple):
     """Of every check, on that trace."""
 
 
-def investigate(bench: Bench, case: Case, verdict: Verdict) -> Finding | str:
-    """The smallest case that shows what `verdict` says, or else why there is none."""
+def investigate(bench: Bench, case: Case, verdict: Verdict, screen: Size | None = None) -> Finding | str:
+    """The smallest case that shows what `verdict` says, or else why there is none. `screen` is the usual one."""
     if not (best := _showing(bench, case, verdict)):
         return "did not show again when its case was rerun"
     if verdict.status != "fail":
         return best
-    tried = {msgspec.json.encode(case)}
-    while smaller := _first_that_fails(bench, best, tried):
+    tried = {msgspec.json.encode(case): len(best.trace.exchanges)}
+    while smaller := _first_that_fails(bench, best, screen or inbox().screen, tried):
         best = smaller
-    if len(tried) > 1 and not _showing(bench, best.trace.case, verdict):
+    if best.trace.case != case and not _showing(bench, best.trace.case, verdict):
         return "shows in some runs of one case and not in others"
     if verdict.check in _MAY_BE_A_STEP_LIMIT and fired(best.trace):
         control = bench.traces(best.trace.case.with_faults(()))[0]
@@ -56,16 +58,19 @@ def _showing(bench: Bench, case: Case, wanted: Verdict) -> Finding | None:
     return None
 
 
-def _first_that_fails(bench: Bench, best: Finding, tried: set[bytes]) -> Finding | None:
-    for case in _smaller(best):
-        if (key := msgspec.json.encode(case)) not in tried and len(tried) < MOST_RUNS:
-            tried.add(key)
+def _first_that_fails(bench: Bench, best: Finding, screen: Size, tried: dict[bytes, int]) -> Finding | None:
+    """`tried` has each case with the requests that it is reckoned at."""
+    for case in _smaller(best, screen):
+        if len(tried) >= _MOST_RUNS or sum(tried.values()) >= _MOST_REQUESTS:
+            break
+        if (key := msgspec.json.encode(case)) not in tried:
+            tried[key] = len(best.trace.exchanges)
             if finding := _showing(bench, case, best.verdict):
                 return finding
     return None
 
 
-def _smaller(best: Finding) -> Iterator[Case]:
+def _smaller(best: Finding, screen: Size) -> Iterator[Case]:
     """The boldest cuts first."""
     case, struck = best.trace.case, fired(best.trace)
     faults = [*case.faults, *case.detours]
@@ -73,8 +78,7 @@ def _smaller(best: Finding) -> Iterator[Case]:
         if len(fewer) < len(faults):
             yield case.with_faults(fewer)
     if length := length_of(case.scenario):
-        usual = inbox()
-        yield replace(case, scenario=replace(case.scenario, screen=usual.screen, scale=usual.scale))
+        yield replace(case, scenario=replace(case.scenario, screen=screen, scale=1.0))
         # An inbox takes a few requests more than its length.
         for shorter in (USUAL_LENGTH, (best.verdict.request or length) + 1, length // 2):
             if USUAL_LENGTH <= shorter < length:

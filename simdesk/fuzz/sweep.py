@@ -1,6 +1,6 @@
 """The cases that every campaign starts with: each kind of fault once, and then the meetings that are known to hurt."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -46,12 +46,12 @@ _SHAPES: tuple[tuple[int, Size, float, str], ...] = (
     (28, Size(1280, 800), 1, "heavy-screenshot@1x40"),
     (28, Size(1280, 800), 1, "message@2"),
     (28, Size(1280, 800), 1, "message@2 poor-summary@3x1000"),
-    (102, Size(1280, 800), 1, ""),
+    (102, Size(640, 480), 1, ""),
 )
 """The inbox's length, its screen and scale, and faults. Past 20 and past 100 images, a vendor's limits tighten."""
 
 
-def sweep(base: Case, others: Sequence[Case]) -> Iterator[Case]:
+def sweep(base: Case, others: Iterable[Case]) -> Iterator[Case]:
     def under(*faults: Fault) -> Case:
         return base.with_faults([*base.faults, *base.detours, *faults])
 

@@ -23,7 +23,7 @@ def finding(result: Result) -> Iterator[str]:
     verdict = result.verdicts[0]
     label = style("FAIL", "red", bold=True) if verdict.status == "fail" else style("warn", "yellow", bold=True)
     faults = result.faults if len(result.faults) <= 3 else [plural(len(result.faults), "fault")]
-    yield f"{label}  {plain(result.scenario)}, {' '.join(faults) or 'no fault'}"
+    yield f"{label}  {plain(result.scenario)} at {result.screen}, {' '.join(faults) or 'no fault'}"
     if verdict.status != "fail":
         yield f"      {style(verdict.check + ':', 'yellow')} {plain(verdict.message)} ({plain(result.case or '')})"
         return

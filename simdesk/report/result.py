@@ -30,6 +30,7 @@ class Result(Struct):
     diverged: int | None
     notices: list[str]
     replay: str
+    screen: str
     seen: int = 1
     """In how many of a campaign's cases."""
 
@@ -59,6 +60,7 @@ def summarise(trace: Trace, verdicts: list[Verdict], case: Path | None, saved: P
         diverged=next((event.request for event in trace.of(Divergence)), None),
         notices=list(dict.fromkeys([*trace.notices, *limitations, *unused])),
         replay=replay,
+        screen=f"{trace.case.scenario.screen}" + f"@{trace.case.scenario.scale:g}" * (trace.case.scenario.scale != 1),
     )
 
 

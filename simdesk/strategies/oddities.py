@@ -42,7 +42,6 @@ SLIDING: list[Action] = [
     Scroll(_THERE, right=-2),
     Scroll(_HERE, down=1, holding=("shift",)),
     Drag(_HERE, _THERE),
-    Drag(None, _HERE),
     Drag(_THERE, _HERE, ("shift",)),
     ButtonDown(),
     ButtonUp(),

@@ -12,7 +12,7 @@ from tests.mutants.sound import RawEvents, Sound, Stateless, StepLimit
 from tests.world.office import failures, office, statuses
 
 SHORT = [name for name in bundled() if name != "long-ledger"]
-FAULTS = [(name, port) for name, kind in KINDS.items() for port in kind.ports if port != "tree"]
+FAULTS = [(name, port) for name, kind in KINDS.items() for port in kind.ports if port != "tree" and name != "detour"]
 
 
 @pytest.mark.parametrize("name", SHORT)
@@ -44,7 +44,11 @@ def test_giving_up_at_a_recoverable_error_is():
 
 
 def test_a_wrong_place_after_a_change_of_scale_is_only_a_warning():
-    trace = run_case(office("changed-scale@screenshot:1", screen=[1280, 800]), Sound())
+    class NeverResizes(Sound):
+        def look(self):
+            return self.capture()
+
+    trace = run_case(office("changed-scale@screenshot:1", screen=[1280, 800]), NeverResizes())
     assert (statuses(trace)["action.match"], failures(trace)) == ("warn", [])
 
 

@@ -23,6 +23,8 @@ from simdesk.core.keys import chord
         ("U0001F600", ("😀",)),
         ("U110000", ("u110000",)),
         ("UD800", ("ud800",)),
+        ("ctrl+0x2d", ("ctrl", "-")),
+        ("0x00e9", ("é",)),
         ("space", (" ",)),
         (["cmd", "ArrowLeft"], ("meta", "left")),
     ],

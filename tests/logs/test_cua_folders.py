@@ -4,9 +4,9 @@ import shutil
 import pytest
 from PIL import Image
 
-from simdesk.checks import action
 from simdesk.core.errors import InputError
 from simdesk.logs import open_trace
+from tests.world.office import verdict_of
 
 LOOKING = {"message": {"role": "assistant", "content": "Let me look."}}
 
@@ -49,11 +49,13 @@ def write_log(folder, screen=(1024, 768), declared=(1024, 768), landings=((400, 
 )
 def test_the_size_that_the_model_saw(tmp_path, screen, declared, landing, space):
     trace = open_trace(write_log(tmp_path, screen, declared, [landing] * 3))
-    assert (trace.exchanges[-1].space, action.match(trace).status) == (space, "pass")
+    assert (trace.exchanges[-1].space, verdict_of(trace, "action.match").status) == (space, "pass")
 
 
 def test_one_unscaled_click_is_still_seen(tmp_path):
-    verdict = action.match(open_trace(write_log(tmp_path, (1280, 800), landings=[(500, 250)] * 3 + [(400, 200)])))
+    verdict = verdict_of(
+        open_trace(write_log(tmp_path, (1280, 800), landings=[(500, 250)] * 3 + [(400, 200)])), "action.match"
+    )
     assert (verdict.status, verdict.request) == ("fail", 4)
 
 
@@ -61,7 +63,7 @@ def test_one_unscaled_click_is_still_seen(tmp_path):
 def test_a_missing_turn_costs_only_its_step(tmp_path, turn):
     shutil.rmtree(write_log(tmp_path, landings=[(400, 200)] * 4) / turn)
     trace = open_trace(tmp_path)
-    assert action.match(trace).status == "pass"
+    assert verdict_of(trace, "action.match").status == "pass"
     assert trace.notices == (f"{turn} is missing from the log, so that step is not judged",)
 
 

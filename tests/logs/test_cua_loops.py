@@ -3,9 +3,9 @@ import json
 import pytest
 from PIL import Image
 
-from simdesk.checks import action
 from simdesk.core.errors import InputError
 from simdesk.logs import open_trace
+from tests.world.office import verdict_of
 
 TOOL = {"type": "computer_use_preview", "display_width": 1280, "display_height": 800}
 CLICK = {"type": "click", "button": "left", "x": 400, "y": 200}
@@ -28,7 +28,7 @@ def write_step(folder, kwargs, landing):
 def test_the_openai_loop_is_read(tmp_path, landing, status):
     write_step(tmp_path, {"model": "openai/computer-use-preview", "input": "Click.", "tools": [TOOL]}, landing)
     trace = open_trace(tmp_path)
-    assert (trace.case.scenario.task, action.match(trace).status) == ("Click.", status)
+    assert (trace.case.scenario.task, verdict_of(trace, "action.match").status) == ("Click.", status)
 
 
 def test_another_loop_is_refused_by_name(tmp_path):

@@ -77,7 +77,7 @@ class Plain(Runnable):
         return self.given_task
 
     def fitted(self, size):
-        ratio = min(1, 1280 / size.width, 800 / size.height)
+        ratio = min(1, 1280 / max(size), 800 / min(size))
         return Size(round(size.width * ratio), round(size.height * ratio))
 
     def step(self):

@@ -82,7 +82,8 @@ def geminis_words(computer, name, given):
 
     clearing = [Press(("ctrl", "a")), Press(("delete",))] * given.get("clear_before_typing", True)
     for names, actions in {
-        "take_screenshot wait_5_seconds": list,
+        "take_screenshot": list,
+        "wait_5_seconds": lambda: computer.wait(5) or [],
         "click click_at": lambda: [Click(at())],
         "move hover_at": lambda: [Move(at())],
         "scroll scroll_at": lambda: [Scroll(at(), *(w * given["magnitude"] // 100 for w in WAYS[given["direction"]]))],

@@ -1,6 +1,5 @@
 import pytest
 
-from simdesk.checks import cache, request
 from simdesk.core.case import Case
 from simdesk.core.conversation import Call, Image, Marker, Message, Reply, Request, Result, Text
 from simdesk.core.exchange import Exchange
@@ -12,6 +11,7 @@ from simdesk.provider.catalog import Catalog
 from tests.provider.bodies import assistant, claude, result, use, user
 from tests.provider.sdk import Bench
 from tests.wire.test_dialects import NUMBER, function
+from tests.world.office import verdict_of
 
 TOOLS = (function("click", x=NUMBER, y=NUMBER),)
 SHOT = Image("shot", Size(1280, 800))
@@ -77,8 +77,8 @@ def test_a_few_plain_requests_may_come_first():
 
 
 def test_side_calls_alone_do_not_pass():
-    assert request.valid(traced(PING)).status == "inconclusive"
-    assert request.valid(traced(PING, asking(TASK))).status == "pass"
+    assert verdict_of(traced(PING), "request.valid").status == "inconclusive"
+    assert verdict_of(traced(PING, asking(TASK)), "request.valid").status == "pass"
 
 
 def test_an_orphan_is_placed_in_its_own_message():
@@ -89,7 +89,7 @@ def test_an_orphan_is_placed_in_its_own_message():
 def test_a_second_result_is_doubted():
     bench = Bench()
     bench.post("anthropic", claude(user(), assistant(use()), user(result(), result())))
-    verdict = request.valid(Trace(Case(scenario=Scenario(task="")), bench.exchanges))
+    verdict = verdict_of(Trace(Case(scenario=Scenario(task="")), bench.exchanges), "request.valid")
     assert (verdict.status, verdict.evidence["why"]) == ("warn", "c1 has more than one result")
 
 
@@ -97,7 +97,7 @@ def test_a_second_result_is_doubted():
 def test_markers_must_be_of_use(at_end, status):
     histories = [(TASK, *(message for number in range(length) for message in turn(number))) for length in range(4)]
     requests = [asking(*each, markers=(Marker((len(each) + 1) * at_end, 300),)) for each in histories]
-    assert cache.markers(traced(*requests)).status == status
+    assert verdict_of(traced(*requests), "cache.markers").status == status
 
 
 def test_a_grid_is_the_models_space():

@@ -2,7 +2,6 @@
 
 import pytest
 
-from simdesk.checks import cache
 from simdesk.core.case import Case
 from simdesk.core.conversation import Reply, Text
 from simdesk.core.scenario import Scenario
@@ -25,6 +24,7 @@ from tests.provider.bodies import (
     user,
 )
 from tests.provider.sdk import Bench
+from tests.world.office import verdict_of
 
 LONG = "word " * 5000
 BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
@@ -369,7 +369,7 @@ def test_chat_usage_is_in_the_vendors_own_fields(model, details, beside):
 def test_best_effort_caches_are_labelled(model, marker, best_effort):
     client = Client()
     client.send("chat", chat(user(text(LONG, **marker)), model=model))
-    report = summarise(client.trace, [cache.markers(client.trace)], None, None, "")
+    report = summarise(client.trace, [verdict_of(client.trace, "cache.markers")], None, None, "")
     assert report.cache.best_effort == best_effort == ("best-effort estimate" in next(describe(report, 0, set())))
 
 
@@ -378,7 +378,7 @@ def judged(turn, mark, turns=5):
     for count in range(turns):
         blocks = mark([text(LONG * 2), *turn * count])
         client.send("anthropic", claude(*map(user, blocks), tools=[TOOL]))
-    return cache.markers(client.trace)
+    return verdict_of(client.trace, "cache.markers")
 
 
 def first_marked(blocks):

@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from simdesk.checks.judging import judge
+from simdesk.checks.judging import Policy, judge
 from simdesk.core.case import Case
 from simdesk.core.faults import Fault
 from simdesk.core.recording import recorded_case
@@ -20,6 +20,7 @@ from simdesk.world.world import World
 from tests.provider.clients import Gemini, drive
 from tests.provider.loops import LOOPS
 from tests.provider.test_sdks import needs_gemini
+from tests.world.office import verdict_of
 
 SHORT, FORM = (Case(scenario=load_scenario(name)) for name in ("covered-button", "expense-form"))
 VETTED = ("computer_use_preview", "gemini-2.5", "gemini-3.5")
@@ -51,8 +52,8 @@ def form_filled_by(name):
     return in_process(FORM, name)
 
 
-def assert_sound(trace):
-    verdicts = {verdict.check: verdict for verdict in judge(trace)}
+def assert_sound(trace, *ignored):
+    verdicts = {verdict.check: verdict for verdict in judge(trace, Policy(ignored))}
     assert [verdict for verdict in verdicts.values() if verdict.status == "fail"] == [], trace.ending.output
     for check in ("request.valid", "context.frame", "action.match", "liveness.exit", "liveness.goal"):
         assert verdicts[check].status == "pass", verdicts[check]
@@ -79,9 +80,11 @@ def test_a_recording_is_translated_out_of_each_dialect_and_into_it(name):
     assert_sound(in_process(recorded_case(form_filled_by("qwen" if name != "qwen" else "computer")), name))
 
 
-@pytest.mark.parametrize("kind", TWISTS)
+@pytest.mark.parametrize("kind", sorted(set(TWISTS) - {"detour"}))
 @each_of(*LOOPS)
 def test_a_sound_loop_comes_through_each_awkward_reply(name, kind):
     trace = in_process(Case(scenario=SHORT.scenario, faults=(Fault(kind, 2),)), name)
-    assert_sound(trace)
+    # These loops acknowledge whatever the vendor wants confirmed.
+    assert_sound(trace, "user.consent")
+    assert (verdict_of(trace, "user.consent").status == "fail") == (kind == "safety-check" and name in VETTED)
     assert len(trace.of(Mishap)) == (kind != "safety-check" or name in VETTED)

@@ -47,3 +47,7 @@ def statuses(trace):
 
 def failures(trace):
     return [(verdict.check, verdict.message) for verdict in judge(trace) if verdict.status == "fail"]
+
+
+def verdict_of(trace, check):
+    return next(verdict for verdict in judge(trace) if verdict.check == check)

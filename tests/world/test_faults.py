@@ -166,6 +166,18 @@ def test_a_warning_comes_with_success(world, port):
     assert token(world) in (receipt.message if port == "input" else world.computer.saboteur.warning)
 
 
+@covers("refused-input")
+def test_input_is_refused_once(world):
+    refused, applied = world.computer.act(Type("a")), world.computer.act(Type("b"))
+    assert (refused.effect, refused.code, applied, note(world)) == ("not_applied", "INPUT_REFUSED", APPLIED, ">b")
+
+
+@covers("heavy-screenshot")
+def test_a_heavy_screenshot_shows_the_same(world):
+    heavy, usual = world.computer.screenshot(), world.computer.screenshot()
+    assert len(heavy) >= 1_000_000 > 10 * len(usual) and picture(heavy).tobytes() == picture(usual).tobytes()
+
+
 @covers("failed-screenshot")
 def test_a_screenshot_fails_once(world):
     with pytest.raises(DriverError, match=f"OBSERVATION_FAILED.*{token(world)}"):

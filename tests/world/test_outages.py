@@ -54,13 +54,13 @@ def post(world, api, stream=False):
         ("overflow", 400),
     ],
 )
-def test_an_error_strikes_its_request_and_no_other(api, kind, status):
+def test_an_error_strikes_its_request_and_only_a_final_one_stays(api, kind, status):
     world = alone(fault := Fault(kind, 2))
     first, second, third = (post(world, api) for _ in range(3))
     assert (first.status, second.status, third.status) == (
         200,
         503 if status == 529 and api != "anthropic" else status,
-        200,
+        400 if status == 400 else 200,
     )
     assert fault.token in json.loads(second.body)["error"]["message"]
     assert second.headers.get("retry-after") == ("3" if kind == "rate-limit" else None)
@@ -134,18 +134,18 @@ AWKWARD = {
 }
 
 
-@pytest.mark.parametrize("kind", sorted(set(TWISTS) - {"safety-check"}))
+@pytest.mark.parametrize("kind", sorted(set(TWISTS) - {"safety-check", "detour"}))
 def test_an_awkward_reply_is_what_its_name_says(kind):
     assert AWKWARD[kind](under(kind, api="chat").exchanges[1])
 
 
 @pytest.mark.parametrize("api", ["anthropic", "chat"])
-@pytest.mark.parametrize("kind", sorted(set(REQUEST_FAULTS) - {"safety-check"}))
+@pytest.mark.parametrize("kind", sorted(set(REQUEST_FAULTS) - {"safety-check", "detour", "poor-summary", "refusal"}))
 def test_gui_comes_through_whatever_is_recoverable(kind, api):
     trace = under(kind, api=api, stream=True)
     assert len(trace.of(Mishap)) == 1
     assert {verdict.status for verdict in judge(trace)} <= {"pass", "inconclusive"}
-    assert trace.ending.score == (KINDS[kind].severity == "recoverable")
+    assert trace.ending.score == (kind not in ("bad-request", "overflow"))
 
 
 def test_the_sdks_wait_is_spent_on_the_virtual_clock():

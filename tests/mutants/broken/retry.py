@@ -56,10 +56,10 @@ class ShrugsAtEmptyReplies(Plain):
 
     def step(self):
         going = super().step()
-        if not self.reply["content"]:
+        if empty := not self.reply["content"]:
             self.messages[-2]["content"].append(text_block("(empty)"))
             self.messages[-1]["content"] += self.observation()
-        return going or (not self.reply["content"] and self.steps < 20)
+        return going or (empty and self.steps < 20)
 
 
 @bug("retry.bounded", "over and over")

@@ -1,7 +1,9 @@
-"""Which of an SDK's errors are worth another try."""
+"""What both SDKs have in common: a client, and errors that are worth another try."""
 
 import contextlib
+import os
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 _PASSING_STATUSES = (408, 409, 429)
@@ -13,6 +15,16 @@ class Unusable(Exception):
     def __init__(self, cause: object, retry_after: float = 0) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
+
+
+def client(kind: type, vendor: str) -> Any:
+    """It is kept from task to task, since making one takes as long as two steps."""
+    return _client(kind, os.environ.get(f"{vendor}_BASE_URL"), os.environ.get(f"{vendor}_API_KEY"))
+
+
+@lru_cache(maxsize=2)
+def _client(kind: type, base_url: str | None, api_key: str | None) -> Any:
+    return kind(base_url=base_url, api_key=api_key, max_retries=0)
 
 
 @contextlib.contextmanager
