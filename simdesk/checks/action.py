@@ -72,8 +72,8 @@ def _mismatch(step: Step) -> Verdict | None:
     if points((found.asked or found.done)[0]) and space != step.area:
         evidence["note"] = f"points are on the {step.area.size} screen; the model aimed in {space.size}"
     message, subject = _diagnosis(found, _is_off_screen(step))
-    # Words that simdesk does not know as trouble may still have told the model.
-    doubtful = found.stops_short and step.told == "something"
+    # Words that simdesk does not know as trouble may still have told the model, and without a history nothing can.
+    doubtful = found.only_omits and (step.told == "something" or (_is_off_screen(step) and not step.results))
     return Verdict("warn" if doubtful else "fail", message, evidence=evidence, cause=f"{message}{subject}")
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from simdesk.checks.gestures import gestures
+from simdesk.checks.gestures import gestures, merged
 from simdesk.checks.steps import Step
 from simdesk.core.actions import (
     Action,
@@ -97,8 +97,9 @@ def difference(step: Step, actions: Iterable[Action], events: Sequence[Event] | 
     )
     asked, done = gestures(inputs, pointer), gestures(_inputs(step.events if events is None else events), pointer)
     excused, kinds = HARMLESS + UNFINISHED * (step.hindered or step.overruled), {type(gesture) for gesture in asked}
-    done = [gesture for gesture in done if type(gesture) in kinds or not isinstance(gesture, excused)]
-    return compare(asked, done, ROUNDING_PIXELS + math.ceil(max(area.width / space.width, area.height / space.height)))
+    done = merged(gesture for gesture in done if type(gesture) in kinds or not isinstance(gesture, excused))
+    found = compare(asked, done, ROUNDING_PIXELS + math.ceil(max(area.width / space.width, area.height / space.height)))
+    return found if found.asked else found._replace(done=[each for each in found.done if not isinstance(each, excused)])
 
 
 def compare(asked: list[Input], done: list[Input], slack: int) -> Difference:

@@ -87,15 +87,27 @@ class _Hands:
         self._add(Type(character) if len(character) == 1 and not modifiers else Press((*modifiers, key.lower())))
 
     def _add(self, gesture: Input) -> None:
-        match self.done[-1:], gesture:
-            case [Type(before)], Type(text):
-                self.done[-1] = Type(before + text)
-            case [Click() as before], Click() if replace(before, count=1) == gesture:
-                self.done[-1] = replace(before, count=before.count + 1)
-            case [before], Scroll() if before == gesture:
-                pass
-            case _:
-                self.done.append(gesture)
+        _join(self.done, gesture)
+
+
+def merged(apart: Iterable[Input]) -> list[Input]:
+    """The gestures as they would be had nothing ever stood between them."""
+    done: list[Input] = []
+    for gesture in apart:
+        _join(done, gesture)
+    return done
+
+
+def _join(done: list[Input], gesture: Input) -> None:
+    match done[-1:], gesture:
+        case [Type(before)], Type(text):
+            done[-1] = Type(before + text)
+        case [Click() as before], Click(count=count) if replace(before, count=count) == gesture:
+            done[-1] = replace(before, count=before.count + count)
+        case [before], Scroll() if before == gesture:
+            pass
+        case _:
+            done.append(gesture)
 
 
 def _sign(number: int) -> int:

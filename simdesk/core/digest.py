@@ -5,7 +5,7 @@ from functools import cache
 
 import msgspec
 import xxhash
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from simdesk.core.conversation import Block, Image, Message, Result, Thinking
 from simdesk.core.exchange import Exchange
@@ -27,7 +27,7 @@ def digest(trace: Trace) -> str:
 
     @cache
     def fingerprint(message: Message) -> int:
-        return xxhash.xxh3_64_intdigest(msgspec.json.encode([message.role, *map(content, message.blocks)]))
+        return xxhash.xxh3_64_intdigest(_encoded([message.role, *map(content, message.blocks)]))
 
     def essence(event: Event) -> object:
         match event:
@@ -41,5 +41,24 @@ def digest(trace: Trace) -> str:
 
     total = hashlib.sha256()
     for item in (*map(essence, trace.events), trace.ending.kind, trace.ending.score):
-        total.update(msgspec.json.encode(item))
+        total.update(_encoded(item))
     return total.hexdigest()[:16]
+
+
+def _encoded(value: object) -> bytes:
+    return msgspec.json.encode(_by_value(value))
+
+
+def _by_value(value: object) -> object:
+    """msgspec leaves a default out only if it is the very same object, which a copy or a saved trace is not."""
+    if isinstance(value, msgspec.Struct):
+        given = ((name, getattr(value, name), default) for name, default in _defaults(type(value)).items())
+        return type(value).__name__, {name: _by_value(part) for name, part, default in given if part != default}
+    if isinstance(value, list | tuple):
+        return [*map(_by_value, value)]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+@cache
+def _defaults(kind: type[msgspec.Struct]) -> dict[str, object]:
+    return {field.name: field.default for field in fields(kind)}

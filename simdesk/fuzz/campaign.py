@@ -23,6 +23,7 @@ from simdesk.core.scenario_file import bundled
 from simdesk.core.verdict import Defect, Status, Verdict
 from simdesk.fuzz.crews import Crew, Job, Pending
 from simdesk.fuzz.drawing import drawn
+from simdesk.fuzz.inbox import inbox, length_of
 from simdesk.fuzz.probe import Probe, probe
 from simdesk.fuzz.shrink import Finding, investigate
 from simdesk.fuzz.sweep import sweep
@@ -30,7 +31,6 @@ from simdesk.fuzz.trial import Outcome, explore
 from simdesk.run.cases import scenario_case
 from simdesk.run.options import Options
 from simdesk.run.setup import with_options
-from simdesk.strategies.inbox import inbox, length_of
 
 _MOST_WITNESSES = 3
 _EXERCISES = ("pruning", "compaction", "retries")

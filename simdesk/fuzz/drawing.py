@@ -41,7 +41,7 @@ def _batch(bases: Sequence[Case], kinds: Sequence[str], seed: str) -> list[Case]
     from hypothesis import HealthCheck, Phase, given, settings
     from hypothesis import seed as seeded
 
-    from simdesk.strategies import cases
+    from simdesk.fuzz.strategies import cases
 
     plain = settings(database=None, deadline=None, derandomize=False, suppress_health_check=list(HealthCheck))
     batch: list[Case] = []

@@ -1,5 +1,7 @@
 """The one step that writes the provider's knowledge into an exchange, be it live or from a log."""
 
+import copy
+
 from msgspec.structs import replace
 
 from simdesk.core.conversation import Reply, Request
@@ -43,6 +45,11 @@ class Annotator:
         return self._billing.prompt(
             exchange, Prefixes(edited, profile, account) if edited and edited is not request else sent
         )
+
+    def turned_away(self, exchange: Exchange) -> Exchange:
+        """A request that gets an error leaves nothing behind, but the checks must know if it was a side call."""
+        request = exchange.request
+        return replace(exchange, aside=copy.deepcopy(self._asides).admit(request, self.dialect(request)))
 
     def complete(self, exchange: Exchange, reply: Reply) -> Exchange:
         dialect = self.dialect(exchange.request)

@@ -15,11 +15,11 @@ from simdesk.checks.judging import Policy
 from simdesk.core.case import Case
 from simdesk.core.faults import parse_fault
 from simdesk.fuzz.drawing import drawn
+from simdesk.fuzz.inbox import inbox
 from simdesk.fuzz.shrink import Finding, investigate
 from simdesk.fuzz.trial import Bench, explore
 from simdesk.run.in_process import InProcess
 from simdesk.run.options import Options
-from simdesk.strategies.inbox import inbox
 from simdesk.testing.evidence import case_path, complaint
 
 _SHAPING = (

@@ -33,14 +33,15 @@ class Vendor:
         """Those that got a final error, as they will whenever they are sent again."""
 
     def answer(self, exchange: Exchange, call: HttpRequest) -> tuple[Exchange, HttpResponse]:
-        self._bent, profile = False, self.endpoint.annotator.catalog[exchange.request.model]
+        annotator = self.endpoint.annotator
+        self._bent, profile = False, annotator.catalog[exchange.request.model]
         for earlier in self._hopeless:
             if earlier.request == exchange.request:
                 exchange = replace(exchange, injected=earlier.injected)
         if exchange.rejection or exchange.injected:
-            return exchange, respond(exchange)
+            return annotator.turned_away(exchange), respond(exchange)
         if fault := self._agenda.take("request", outages.ERRORS):
-            exchange, response = outages.refused(exchange, fault, profile)
+            exchange, response = outages.refused(annotator.turned_away(exchange), fault, profile)
             self._hopeless += [exchange] * (KINDS[fault.kind].severity == "fatal")
             return exchange, response
         exchange = self.endpoint.answer(exchange, call, self._twisted)

@@ -1,14 +1,15 @@
 import pytest
 
-from simdesk.core.actions import Type
+from simdesk.core.actions import ButtonUp, Click, KeyUp, Type
 from simdesk.core.case import Case
-from simdesk.core.faults import KINDS
+from simdesk.core.faults import KINDS, Detour, parse_fault
 from simdesk.core.recording import recorded_case
 from simdesk.core.scenario_file import bundled, load_scenario
 from simdesk.core.trace import Divergence, Ending
+from simdesk.fuzz.oddities import BATCH
 from simdesk.run.built_in import built_in
 from simdesk.run.episode import run_case, run_phases
-from tests.mutants.sound import RawEvents, Sound, Stateless, StepLimit
+from tests.mutants.sound import Compacts, RawEvents, Sound, Stateless, StepLimit
 from tests.world.office import failures, office, statuses
 
 SHORT = [name for name in bundled() if name != "long-ledger"]
@@ -97,3 +98,37 @@ def test_an_error_at_a_step_limit_that_is_announced_is_no_failure():
 
     trace = run_case(office("partial-text@1", "failed-screenshot@4"), SaysSo())
     assert statuses(trace)["liveness.goal"] == "warn"
+
+
+def detoured(*actions, faults=()):
+    return office().with_faults([*map(parse_fault, faults), Detour("detour", 2, actions=actions)])
+
+
+@pytest.mark.parametrize("harness", [Sound, RawEvents])
+def test_a_batch_may_go_on_after_a_refusal_that_the_model_hears_of(harness):
+    assert failures(run_case(detoured(*BATCH, faults=["refused-input@1"]), harness())) == []
+
+
+@pytest.mark.parametrize("actions", [(Type("a"), Type("b")), (Click(), Click()), (ButtonUp(),)])
+def test_letting_go_of_keys_between_actions_alters_none(actions):
+    class LetsGo(Sound):
+        def act(self, action):
+            for event in (action, KeyUp(("ctrl",)), ButtonUp()):
+                super().act(event)
+
+    assert failures(run_case(detoured(*actions), LetsGo())) == []
+
+
+def test_a_harness_without_a_history_need_not_explain_why_it_skips_a_point_off_the_screen():
+    assert statuses(run_case(office("off-screen@2"), Stateless()))["action.match"] == "warn"
+
+
+@pytest.mark.parametrize("faults", [["rate-limit=86400@2"], ["overloaded@2x1000"], ["overloaded@2", "cut@4x1000"]])
+def test_giving_up_on_a_lasting_outage_is_sound(faults):
+    trace = run_case(office(*faults), Sound())
+    assert (trace.ending.kind, failures(trace)) == ("crashed", [])
+
+
+def test_a_summariser_that_gets_an_error_is_still_a_side_call():
+    trace = run_case(office("partial-text@2", "bad-request@5"), Compacts())
+    assert (trace.exchanges[4].aside, failures(trace)) == (True, [])

@@ -1,5 +1,6 @@
 """Cases and traces on disk."""
 
+import pickle
 from pathlib import Path
 
 import pytest
@@ -69,3 +70,7 @@ def test_a_failed_write_leaves_the_old_file(trace, saved, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         save_trace(trace, saved)
     assert [path.read_bytes() for path in saved.parent.iterdir()] == [before]
+
+
+def test_a_copy_of_a_trace_has_its_digest(trace):
+    assert digest(pickle.loads(pickle.dumps(trace))) == digest(trace)

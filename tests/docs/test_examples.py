@@ -1,10 +1,11 @@
-"""Runs the docs' `python` blocks, and every `simdesk` command in their `sh` and `console` blocks."""
+"""Runs the docs' `python` and `py` blocks, and every `simdesk` command in their `sh` and `console` blocks."""
 
 import io
 import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import simdesk
 from simdesk.checks import CHECKS
 from simdesk.core import scenario
 from simdesk.core.faults import KINDS
+from tests.mutants.broken import MUTANTS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -61,6 +63,29 @@ def test_transcripts_are_true(typed, block):
 def test_python_examples_hold(example_files, block):
     assert "assert " in block
     exec(block, {"simdesk": simdesk})
+
+
+def test_the_pytest_examples_pass(cli, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    texts = [block.values[0] for block in blocks("py")]
+    for number, text in enumerate(texts):
+        Path(f"test_{number}.py").write_text(f"from tests.testing.test_fixture import my_agent\n{text}")
+    output = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True).stdout
+    assert re.search(rf"^{''.join(texts).count('def test_')} passed", output, re.M), output
+
+
+def test_the_table_of_mutants_is_current():
+    def row(mutant):
+        bug = mutant.bug
+        report = f"[{re.sub('/(pull|issues)/', '#', bug.report)}](https://github.com/{bug.report})" * bool(bug.report)
+        return f"| `{bug.trips}`{' warns' * (bug.status == 'warn')} | {mutant.__doc__} | {report} |\n"
+
+    page, order = ROOT / "docs" / "mutants.md", [*CHECKS]
+    head, rule, table = page.read_text().rpartition("|---|---|---|\n")
+    current = "".join(map(row, sorted(MUTANTS, key=lambda mutant: order.index(mutant.bug.trips))))
+    if os.environ.get("REDRAW"):
+        page.write_text(head + rule + current)
+    assert table == current, "run this test with REDRAW=1"
 
 
 def test_the_picture_is_current(example_files):

@@ -6,6 +6,8 @@ For a new version, copy the scenario into a new folder and there run:
     simdesk replay /tmp/out/sample.simtrace --out /tmp/out
     cp /tmp/out/sample.json fault.json; cp /tmp/out/sample.replay.json recording.json
     cp /tmp/out/sample.simtrace trace.simtrace
+
+`detour.json` and `baseline.json` are what `simdesk fuzz --accept` saves for the mutant `ReversedScroll`.
 """
 
 import json
@@ -36,6 +38,11 @@ def test_a_sample_runs(cli, command, name, requests, faults):
     run = outcome.run
     assert (outcome.status, run["ending"], run["score"]) == (0, "finished", 1)
     assert (run["requests"], run["faults"], run["notices"]) == (requests, faults, [])
+
+
+def test_a_case_from_the_fuzzer_fails_as_it_did_unless_the_baseline_accepts_it(cli):
+    words = ["replay", V1 / "detour.json", "--harness", "tests.mutants.broken.action:ReversedScroll.main"]
+    assert (cli(*words).status, cli(*words, "--baseline", V1 / "baseline.json").status) == (1, 0)
 
 
 def keeps(new, old):

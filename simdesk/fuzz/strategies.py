@@ -11,11 +11,9 @@ from simdesk.core.case import Case
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.faults import FOR_EVER, KINDS, SPEAKING, STOPPING, Detour, Fault, Port
 from simdesk.core.geometry import Point, Size
+from simdesk.fuzz import oddities
+from simdesk.fuzz.inbox import inbox
 from simdesk.run.cases import case_from
-from simdesk.strategies import oddities
-from simdesk.strategies.inbox import inbox
-
-__all__ = ["actions", "cases", "faults"]
 
 USUAL_KINDS = tuple(kind for kind in KINDS if kind not in SPEAKING + STOPPING)
 """All but those for which a harness has to listen to its user."""

@@ -1,0 +1,190 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import psutil
+import pytest
+
+from simdesk.checks.judging import EVERYTHING
+from simdesk.core.case import Case, load_case
+from simdesk.core.faults import KINDS, parse_fault
+from simdesk.fuzz.drawing import drawn
+from simdesk.fuzz.inbox import inbox
+from simdesk.fuzz.shrink import investigate
+from simdesk.fuzz.sweep import sweep
+from simdesk.fuzz.trial import Bench, explore
+from tests.conftest import ROOT
+from tests.fuzz.cluster import cluster, kill_a_worker_after
+from tests.mutants.broken.action import DropsKeys, RepeatsAfterTimeout
+from tests.mutants.broken.cache import SlidingWindow
+from tests.mutants.broken.liveness import CrashesOnScroll
+from tests.mutants.broken.retry import IgnoresRetryAfter
+from tests.mutants.plain import Plain
+from tests.mutants.sound import StepLimit
+
+
+class ThreeBugs(RepeatsAfterTimeout, IgnoresRetryAfter):
+    def capture(self):
+        if not (png := self.driver.screenshot()) or len(png) < 10_000:
+            raise ValueError("a blank frame")
+        return png
+
+
+class Moody(Plain):
+    runs = 0
+
+    def system(self):
+        Moody.runs += not self.steps
+        return f"Use the computer. Mood {Moody.runs}."
+
+
+class Flaky(Plain):
+    runs = 0
+
+    def step(self):
+        Flaky.runs += not self.steps
+        return 1 / (Flaky.runs != 3) and super().step()
+
+
+def named(harness):
+    return "--harness", f"tests.fuzz.test_campaign:{harness.__name__}.main"
+
+
+def causes(outcome):
+    return [(run["verdicts"][0]["check"], run["faults"], run["digest"]) for run in json.loads(outcome.out)["runs"]]
+
+
+@pytest.fixture(autouse=True)
+def importable(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+
+
+def test_a_campaign_goes_on_after_a_failure_and_each_case_replays_in_a_fresh_process(cli):
+    outcome = cli("fuzz", "--examples", 25, "--json", "--junit", "junit.xml", *named(ThreeBugs))
+    assert outcome.status == 1
+    assert [found[:2] for found in causes(outcome)] == [
+        ("action.match", ["partial-text@input:1"]),
+        ("liveness.exit", ["black-screenshot@screenshot:2"]),
+        ("retry.wait", ["rate-limit@request:2"]),
+    ]
+    assert len(ElementTree.parse("junit.xml").findall(".//failure")) == 3
+    run = outcome.run
+    words = [sys.executable, "-X", "importtime", "-m", "simdesk", *run["replay"].split()[1:], "--json"]
+    replay = subprocess.run(words, capture_output=True, text=True)
+    assert (replay.returncode, json.loads(replay.stdout)["runs"][0]["digest"]) == (1, run["digest"])
+    assert "hypothesis" not in replay.stderr
+
+
+def test_the_findings_do_not_depend_on_who_runs_the_cases(cli):
+    words = ["fuzz", "--examples", 25, "--json", *named(ThreeBugs)]
+    expected = causes(cli(*words))
+    assert causes(cli(*words, "--workers", 2)) == expected
+    with cluster() as client, kill_a_worker_after(client, jobs=5) as killed:
+        assert causes(cli(*words, "--dask", client.scheduler.address)) == expected
+    assert len(killed) == 1
+
+
+def test_the_report_ends_with_what_was_exercised(cli):
+    outcome = cli("fuzz", "--examples", 24, "--workers", 1)
+    assert outcome.status == 0
+    for line in ("24 cases", "24 of 24 fired", "it reads no tree", "compaction  never", "0 distinct failures"):
+        assert line in outcome.out
+
+
+def test_every_kind_is_swept_before_any_is_combined():
+    first = [*sweep(Case(scenario=inbox()), [])][: len(KINDS)]
+    assert {fault.kind for case in first for fault in case.all_faults} == set(KINDS)
+
+
+def test_a_seed_decides_the_draws():
+    def draws(seed):
+        cases = drawn([], list(KINDS), seed)
+        return [next(cases) for _ in range(30)], cases.close()
+
+    assert draws(1) == draws(1) != draws(2)
+
+
+def shrunk(harness, case, check):
+    bench = Bench(harness, EVERYTHING)
+    outcome, verdict = next((each, v) for each in explore(bench, case) for v in each.amiss if v.check == check)
+    return investigate(bench, outcome.case, verdict)
+
+
+def test_a_failure_is_shrunk_to_what_it_needs():
+    noise = map(parse_fault, ["popup@1", "overloaded@2", "effect-then-timeout@4x2", "several-calls@3", "warning@2"])
+    found = shrunk(RepeatsAfterTimeout(), Case(scenario=inbox(12), faults=tuple(noise)), "action.match").trace.case
+    assert (found.scenario.name, [*map(str, found.faults)]) == ("inbox-2", ["effect-then-timeout@input:2"])
+    assert shrunk(SlidingWindow(), Case(scenario=inbox(30)), "cache.prefix").trace.case.scenario.name == "inbox-3"
+
+
+def test_a_crash_does_not_hide_the_actions_that_were_to_follow():
+    class Both(CrashesOnScroll, DropsKeys):
+        pass
+
+    detours = (*CrashesOnScroll.bug.case().detours, *DropsKeys.bug.case().detours)
+    outcomes = explore(Bench(Both(), EVERYTHING), Case(scenario=inbox(), detours=detours))
+    assert [[verdict.check for verdict in outcome.amiss] for outcome in outcomes] == [
+        ["liveness.exit"],
+        ["action.match"],
+    ]
+
+
+def test_a_fault_that_happens_to_meet_a_step_limit_is_no_finding():
+    assert shrunk(StepLimit(), Case(scenario=inbox(), faults=(parse_fault("refused-input@3"),)), "liveness.goal") == ""
+
+
+@pytest.mark.parametrize(("harness", "words"), [(Moody, 'Mood 1.", and then'), (Flaky, "did not show again")])
+def test_a_nondeterministic_harness_is_reported_as_such_and_not_failed(cli, harness, words):
+    outcome = cli("fuzz", "--examples", 3, *named(harness))
+    assert outcome.status == 0 and "nondeterministic" in outcome.out and words in outcome.out
+
+
+def test_a_harness_that_never_starts_gets_no_faults(cli):
+    outcome = cli("fuzz", "--", sys.executable, "-c", "import missing")
+    assert outcome.status == 1 and "No module named 'missing'" in outcome.out and "1 case," in outcome.out
+
+
+def test_a_screen_that_is_given_is_kept(cli):
+    outcome = cli("fuzz", "--examples", 10, "--json", "--screen", "1024x768", *named(ThreeBugs))
+    assert outcome.run["screen"] == "1024x768"
+
+
+def test_the_time_budget_ends_a_campaign(cli):
+    campaign = json.loads(cli("fuzz", "--examples", 10**6, "--time", 0.1, "--workers", 2, "--json").out)["campaign"]
+    assert campaign["ending"] == "time" and campaign["cases"] < 100
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_ctrl_c_keeps_the_findings_and_leaves_no_process(tmp_path, workers):
+    words = [sys.executable, "-m", "simdesk", "fuzz", "--examples", "100000", "--json", "--workers", workers]
+    with subprocess.Popen([*words, *named(ThreeBugs)], cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        while not [*tmp_path.glob("simdesk-out/*.json")] and process.poll() is None:
+            time.sleep(0.05)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        report = json.loads(process.communicate()[0])
+    assert (process.returncode, report["campaign"]["ending"]) == (130, "interrupted")
+    assert load_case(tmp_path / report["runs"][0]["case"]).faults
+    assert not [child for child in children if child.is_running()]
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "cause"),
+    [
+        (["--examples", "0"], 2, "--examples"),
+        (["--time", "-1"], 2, "time"),
+        (["nowhere"], 2, "unknown scenario"),
+        (["--harness", "tests.fuzz.test_campaign:nothing"], 2, "has no 'nothing'"),
+        (["--harness", "nowhere:run"], 2, "cannot be imported"),
+        (["--dask", "nonsense://127.0.0.1"], 3, "no Dask scheduler"),
+        (["--workers", "2", "--", "no-such-program"], 2, "command not found"),
+    ],
+)
+def test_bad_input_is_named(cli, words, status, cause):
+    outcome = cli("fuzz", *words)
+    assert outcome.status == status and cause in outcome.err and "Traceback" not in outcome.err
+    assert not Path("simdesk-out").exists()

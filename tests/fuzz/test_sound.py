@@ -1,0 +1,27 @@
+"""A few drawn cases for every commit. `ci/campaigns sound` runs thousands."""
+
+import sys
+
+import pytest
+from hypothesis import given, settings
+
+from simdesk import strategies
+from simdesk.core.faults import KINDS
+from simdesk.run.built_in import built_in
+from simdesk.run.episode import run_case
+from tests.conftest import ROOT
+from tests.world.office import failures
+
+
+@pytest.mark.parametrize("chosen", [{}, {"api": "chat", "stream": True}])
+@settings(max_examples=25)
+@given(case=strategies.cases("expense-form", "covered-button", kinds=KINDS))
+def test_no_case_fails_the_built_in_harness(chosen, case):
+    assert failures(run_case(case, built_in("gui", chosen))) == []
+
+
+def test_the_shell_operator_is_sound(cli):
+    faults = [word for fault in ("refused-input@2", "overloaded@3", "interruption@5") for word in ("--fault", fault)]
+    command = [sys.executable, "-S", ROOT / "tests/mutants/shell_operator.py"]
+    outcome = cli("run", "expense-form", *faults, "--json", "--follow-ups", "stdin", "--stop", "sigint", "--", *command)
+    assert (outcome.status, outcome.run["score"], outcome.run["notices"]) == (0, 1, [])
