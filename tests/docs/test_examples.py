@@ -67,7 +67,7 @@ def test_python_examples_hold(example_files, block):
 
 def test_the_pytest_examples_pass(cli, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    texts = [block.values[0] for block in blocks("py")]
+    texts = [block.values[0] for block in blocks("py") if block.id != "harnesses.md"]
     for number, text in enumerate(texts):
         Path(f"test_{number}.py").write_text(f"from tests.testing.test_fixture import my_agent\n{text}")
     output = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True).stdout

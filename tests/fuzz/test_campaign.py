@@ -19,39 +19,15 @@ from simdesk.fuzz.sweep import sweep
 from simdesk.fuzz.trial import Bench, explore
 from tests.conftest import ROOT
 from tests.fuzz.cluster import cluster, kill_a_worker_after
+from tests.fuzz.harnesses import Flaky, Moody, ThreeBugs
 from tests.mutants.broken.action import DropsKeys, RepeatsAfterTimeout
 from tests.mutants.broken.cache import SlidingWindow
 from tests.mutants.broken.liveness import CrashesOnScroll
-from tests.mutants.broken.retry import IgnoresRetryAfter
-from tests.mutants.plain import Plain
 from tests.mutants.sound import StepLimit
 
 
-class ThreeBugs(RepeatsAfterTimeout, IgnoresRetryAfter):
-    def capture(self):
-        if not (png := self.driver.screenshot()) or len(png) < 10_000:
-            raise ValueError("a blank frame")
-        return png
-
-
-class Moody(Plain):
-    runs = 0
-
-    def system(self):
-        Moody.runs += not self.steps
-        return f"Use the computer. Mood {Moody.runs}."
-
-
-class Flaky(Plain):
-    runs = 0
-
-    def step(self):
-        Flaky.runs += not self.steps
-        return 1 / (Flaky.runs != 3) and super().step()
-
-
 def named(harness):
-    return "--harness", f"tests.fuzz.test_campaign:{harness.__name__}.main"
+    return "--harness", f"tests.fuzz.harnesses:{harness.__name__}.main"
 
 
 def causes(outcome):
@@ -178,7 +154,7 @@ def test_ctrl_c_keeps_the_findings_and_leaves_no_process(tmp_path, workers):
         (["--examples", "0"], 2, "--examples"),
         (["--time", "-1"], 2, "time"),
         (["nowhere"], 2, "unknown scenario"),
-        (["--harness", "tests.fuzz.test_campaign:nothing"], 2, "has no 'nothing'"),
+        (["--harness", "tests.fuzz.harnesses:nothing"], 2, "has no 'nothing'"),
         (["--harness", "nowhere:run"], 2, "cannot be imported"),
         (["--dask", "nonsense://127.0.0.1"], 3, "no Dask scheduler"),
         (["--workers", "2", "--", "no-such-program"], 2, "command not found"),
