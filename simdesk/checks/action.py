@@ -10,6 +10,7 @@ from simdesk.checks.excuses import BREAKDOWNS, limitation, struck
 from simdesk.checks.gestures import gestures
 from simdesk.checks.steps import Step, attempts, steps
 from simdesk.core.actions import Input, Press, Unknown, Wait, points
+from simdesk.core.geometry import Point
 from simdesk.core.plural import plural
 from simdesk.core.trace import Dispatch, Mishap, Trace
 from simdesk.core.verdict import Verdict
@@ -96,6 +97,8 @@ def _diagnosis(found: Difference, off_screen: bool) -> tuple[str, str]:
         return "an action is altered on its way to the desktop", kind
     if off_screen:
         return "a point off the screen is moved onto it, and the model is not told", ""
+    if Point(0, 0) in points(found.done[0]):
+        return "an action lands at 0,0, as if its point were lost", kind
     return "an action lands in the wrong place", ""
 
 

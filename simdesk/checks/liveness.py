@@ -10,7 +10,7 @@ from simdesk.core.actions import Move
 from simdesk.core.faults import KINDS
 from simdesk.core.plural import plural
 from simdesk.core.trace import Capture, Consent, Dispatch, Divergence, Stop, Trace
-from simdesk.core.verdict import NO_GOAL, Verdict, generalised
+from simdesk.core.verdict import NO_GOAL, Status, Verdict, generalised
 from simdesk.core.wording import describe_actions, quoted
 
 _OWN_LIMIT = re.compile(
@@ -20,6 +20,9 @@ _OWN_LIMIT = re.compile(
 )
 _FRAME = re.compile(r'File "[^"]*", line \d+, in (\S+)')
 _EXCEPTION = re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception)\w*)\b", re.MULTILINE)
+_OF_A_BROKEN_REPLY = re.compile(r"max_\w*tokens|token limit|incomplete|truncated|cut (off|short)|empty (re|mess)", re.I)
+_VETTED_DIALECTS = ("computer", "computer_use_preview")
+"""The vendor builds these calls itself, so a malformed one is next to impossible."""
 _FAILURES = {
     "crashed": "the harness crashed",
     "hung": "the harness hung",
@@ -63,9 +66,18 @@ def _crash(trace: Trace) -> Verdict:
         evidence["after"] = f"{faults[-1]}, which {_DUTIES[KINDS[faults[-1]].severity]}"
     cause = f"{errors[-1]} in {functions[-1]}" if errors and functions else generalised(last_words)
     message = _FAILURES[ending.kind] + " before its first request" * (not number) + f": {ending.detail}"
-    # To refuse to start on a desktop that is out of order is a fair choice.
-    fair = not number and setbacks(trace)
-    return Verdict("warn" if fair else "fail", message, number, evidence, cause=f"{ending.kind}: {cause}")
+    status: Status = "warn" if _is_fair(trace, last_words) else "fail"
+    return Verdict(status, message, number, evidence, cause=f"{ending.kind}: {cause}")
+
+
+def _is_fair(trace: Trace, last_words: str) -> bool:
+    """Whether a maintainer may well have meant to give up at this setback."""
+    if not trace.exchanges:
+        return bool(setbacks(trace))
+    last = trace.exchanges[-1]
+    if last.reply and (last.reply.stop == "length" or not last.reply.blocks):
+        return bool(_OF_A_BROKEN_REPLY.search(last_words))
+    return last.dialect in _VETTED_DIALECTS and any(step.spoiled for step in steps(trace)[-1:])
 
 
 _DUTIES = {

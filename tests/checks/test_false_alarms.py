@@ -132,3 +132,12 @@ def test_giving_up_on_a_lasting_outage_is_sound(faults):
 def test_a_summariser_that_gets_an_error_is_still_a_side_call():
     trace = run_case(office("partial-text@2", "bad-request@5"), Compacts())
     assert (trace.exchanges[4].aside, failures(trace)) == (True, [])
+
+
+@pytest.mark.parametrize(("words", "status"), [("the reply hit max_tokens", "warn"), ("no key 'coordinate'", "fail")])
+def test_an_error_that_names_a_cut_reply_may_be_meant(words, status):
+    class Raises(Sound):
+        def pause(self, attempt, response):
+            raise RuntimeError(words)
+
+    assert statuses(run_case(office("cut-call@2"), Raises()))["liveness.exit"] == status

@@ -73,7 +73,7 @@ class SplitsChordsAtDashes(Plain):
         super().act(replace(action, keys=keys[:-1]) if keys[-1:] == ("-",) else action)
 
 
-@bug("action.match", "wrong place", detours=(Click(HERE), Click()))
+@bug("action.match", "at 0,0", detours=(Click(HERE), Click()))
 class ClicksAtTheOrigin(Plain):
     """Clicks at 0,0 when a click has no point"""
 
