@@ -18,6 +18,8 @@ from simdesk.core.wording import describe_actions
 
 _USUAL_WAIT = Wait().seconds
 """What a wait without a duration is read as, so that no harness is held to it."""
+_MENDABLE = {"partial-text", "dropped-characters", "no-effect", "lost-key-release"}
+"""A harness that notices one of these is as right to make up for it as to leave it."""
 _SHORTEST_SHARE, _LONGEST_FACTOR = 0.5, 50
 
 
@@ -47,7 +49,7 @@ def _is_clear(step: Step, trace: Trace) -> bool:
     sees_overshoot = not trace.is_log and "overshoot" not in trace.lacks
     return (
         is_comparable(step)
-        and not step.incomplete
+        and not (step.incomplete or step.discarded)
         and not any(isinstance(action, Unknown) for action in step.asked)
         and (sees_overshoot or not _is_off_screen(step))
     )
@@ -63,18 +65,21 @@ def _mismatch(step: Step) -> Verdict | None:
         return None
     if _repeats_in_doubt(step):
         return Verdict("fail", "an action that may have taken effect is repeated", evidence=found.evidence)
-    # To type the rest of a text is as right as to leave it.
-    if "partial-text" in step.faults or (_is_off_screen(step) and (step.told != "nothing" or not step.following)):
+    if step.faults & _MENDABLE or (_is_off_screen(step) and (step.told != "nothing" or not step.following)):
         return None
     # A harness may leave things undone, as at its step limit or after an error, unless it hides that from the model.
     if found.only_omits and (not step.following or step.told == "trouble" or step.overruled or step.hindered):
         return None
     evidence, space = found.evidence, space_of(step)
+    if found.only_omits and not difference(step, step.remembered):
+        return Verdict(
+            "warn", "some of a reply's calls are neither carried out nor kept in the history", None, evidence
+        )
     if points((found.asked or found.done)[0]) and space != step.area:
         evidence["note"] = f"points are on the {step.area.size} screen; the model aimed in {space.size}"
     message, subject = _diagnosis(found, _is_off_screen(step))
     # Words that simdesk does not know as trouble may still have told the model, and without a history nothing can.
-    doubtful = found.only_omits and (step.told == "something" or (_is_off_screen(step) and not step.results))
+    doubtful = found.only_omits and (step.told == "something" or (_is_off_screen(step) and not step.has_history))
     return Verdict("warn" if doubtful else "fail", message, evidence=evidence, cause=f"{message}{subject}")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from simdesk.checks.comparison import ROUNDING_PIXELS, alike, compare
-from simdesk.checks.excuses import struck
+from simdesk.checks.excuses import limitation, struck, unrecognised_summary
 from simdesk.checks.gestures import gestures
 from simdesk.checks.steps import steps
 from simdesk.core.actions import Action, Input, Type, Unknown
@@ -51,11 +51,15 @@ def words(trace: Trace) -> Iterator[Verdict]:
 
 
 def _driving(trace: Trace) -> list[Exchange]:
-    return [exchange for exchange in trace.answered if not exchange.aside]
+    """A request without the computer tool may be a planner's, if others have it."""
+    answered = [exchange for exchange in trace.answered if not exchange.aside]
+    return [exchange for exchange in answered if exchange.dialect] or answered
 
 
 def _lost(subject: str, number: int, evidence: dict[str, str], trace: Trace) -> Verdict:
     summarised = any(other.aside and other.number < number for other in trace.exchanges)
+    if reason := unrecognised_summary(trace) or limitation(trace):
+        return Verdict("inconclusive", reason, number)
     if summarised and trace.is_log:
         return Verdict("inconclusive", f"a real model's summary may hold {subject} in other words", number)
     if summarised and {"poor-summary", "empty-reply"}.intersection(struck(trace)):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from itertools import chain, takewhile
 
+from simdesk.checks.steps import steps
 from simdesk.core.exchange import Exchange
 from simdesk.core.faults import KINDS
 from simdesk.core.trace import Consent, Limitation, Mishap, Said, Trace
@@ -55,6 +56,17 @@ def only_side_calls(trace: Trace) -> str | None:
     """Why nothing can be said of a harness that never let the model act."""
     if trace.exchanges and all(exchange.aside for exchange in trace.exchanges):
         return "no request lets the model call a computer tool, so each was answered as a side call"
+    return None
+
+
+def unrecognised_summary(trace: Trace) -> str | None:
+    for step in steps(trace):
+        if (
+            step.discarded
+            and step.following
+            and len(step.following.request.messages) < len(step.exchange.request.messages)
+        ):
+            return f"request {step.exchange.number} may have asked for a summary, in words that simdesk does not know"
     return None
 
 

@@ -14,9 +14,13 @@ from simdesk.core.verdict import Status, Verdict
 from simdesk.core.wording import describe_actions, quoted
 
 _NEVER_RAN = re.compile(
-    r"\b(not|never|n't) (been )?(execut|run|ran|perform|start|carried out)|nothing was done|no action was", re.I
+    r"(\bnot|\bnever|n't) (been )?(executed|performed|started|carried out)|\bnever ran"
+    r"|(did|was|has)(n't| not) (been )?run|^\W*not run|nothing was done|no action was",
+    re.IGNORECASE,
 )
-_OF_OTHERS = re.compile(r"remaining|\brest\b|subsequent|further|later|following|\b(may|might|whether)\b", re.I)
+_HEDGED = re.compile(
+    r"remaining|subsequent|further|later|following|\b(rest|may|might|whether)\b|complete|partial|fully", re.I
+)
 _OPENS_WITH_FAILURE = re.compile(r"\W*(\w+ )?(error|failed)\b", re.I)
 _OF_THE_SCREENSHOT = re.compile(r"screenshot|captur|scrot|image", re.I)
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
@@ -77,7 +81,7 @@ def _ends_blind(step: Step) -> bool:
 
 def effect(trace: Trace) -> Iterator[Verdict]:
     for step in steps(trace) if "input" not in trace.lacks else ():
-        if step.results and is_comparable(step) and not step.incomplete:
+        if step.results and step.told == "trouble" and is_comparable(step) and not step.incomplete:
             yield from filter(None, [_denied(step) or _called_a_failure(step)])
     yield Verdict("pass", "nothing that took effect is denied")
 
@@ -88,7 +92,7 @@ def _words(result: Result) -> str:
 
 def _denied(step: Step) -> Verdict | None:
     said = {call_id: _words(result) for call_id, result in step.results.items()}
-    denials = {key: words for key, words in said.items() if _NEVER_RAN.search(words) and not _OF_OTHERS.search(words)}
+    denials = {key: words for key, words in said.items() if _NEVER_RAN.search(words) and not _HEDGED.search(words)}
     denied = [call for call in step.exchange.asked if call.call_id in denials and len(call.actions) == 1]
     if not denied:
         return None
@@ -117,7 +121,7 @@ def _called_a_failure(step: Step) -> Verdict | None:
     if step.faults == {"warning"}:
         return Verdict("fail", "an action that only printed a warning is reported as failed", number, evidence)
     if step.faults == {"failed-screenshot"}:
-        status: Status = "warn" if _OF_THE_SCREENSHOT.search(words) else "fail"
+        status: Status = "fail" if words.isascii() and not _OF_THE_SCREENSHOT.search(words) else "warn"
         return Verdict(
             status, "an action is reported as failed when only the screenshot after it was", number, evidence
         )

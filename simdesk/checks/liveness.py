@@ -4,7 +4,16 @@ import re
 from collections.abc import Iterator
 from itertools import dropwhile
 
-from simdesk.checks.excuses import BREAKDOWNS, cause_to_give_up, limitation, obstacle, setbacks, struck, unanswered
+from simdesk.checks.excuses import (
+    BREAKDOWNS,
+    cause_to_give_up,
+    limitation,
+    obstacle,
+    setbacks,
+    struck,
+    unanswered,
+    unrecognised_summary,
+)
 from simdesk.checks.steps import Step, steps
 from simdesk.core.actions import Move
 from simdesk.core.faults import KINDS
@@ -13,9 +22,10 @@ from simdesk.core.trace import Capture, Consent, Dispatch, Divergence, Stop, Tra
 from simdesk.core.verdict import NO_GOAL, Status, Verdict, generalised
 from simdesk.core.wording import describe_actions, quoted
 
+_UNITS = "turns|steps|iterations|rounds|calls|actions"
 _OWN_LIMIT = re.compile(
-    r"max.{0,15}(turns|steps|iterations).{0,20}(exceed|reach)|(step|turn|iteration|time)[ _](limit|budget)|deadline"
-    r"|(exceed|reach|hit|out of|too many|after \d).{0,20}(turns|steps|iterations)",
+    rf"max.{{0,15}}({_UNITS}).{{0,20}}(exceed|reach)|(exceed|reach|hit|out of|too many|after \d).{{0,20}}({_UNITS})"
+    r"|(step|turn|iteration|round|recursion|request|usage|cost|time)[ _]?(limit|budget)|budget.{0,12}exceed|deadline",
     re.IGNORECASE,
 )
 _FRAME = re.compile(r'File "[^"]*", line \d+, in (\S+)')
@@ -166,7 +176,7 @@ def goal(trace: Trace) -> Iterator[Verdict]:
 
 
 def _excuse_for_missing(trace: Trace) -> str | None:
-    if reason := limitation(trace) or _awaits_confirmation(trace):
+    if reason := limitation(trace) or _awaits_confirmation(trace) or unrecognised_summary(trace):
         return reason
     if excuse := obstacle(trace):
         return f"no harness is expected to make up for {excuse}"

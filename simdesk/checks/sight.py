@@ -57,7 +57,7 @@ def _captured_last(step: Step, trace: Trace) -> Iterator[str | None]:
 
 def _frame_after(step: Step, trace: Trace, taken: dict[str | None, int]) -> Verdict | None:
     """None where the evidence allows no verdict."""
-    if not step.following or step.limited:
+    if not step.following or step.limited or step.discarded:
         return None
     request, number = step.following.request, step.following.number
     asked = [action for action in step.exchange.actions if isinstance(action, Input | Screenshot)]

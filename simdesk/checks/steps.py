@@ -1,6 +1,7 @@
 """A trace cut into steps: what one reply asked, what was then done, and what the model was told next."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,10 +15,13 @@ from simdesk.core.trace import AnyEvent, Capture, Consent, Dispatch, Event, Limi
 _TROUBLE = re.compile(
     r"(?<!no )(?<!0 )(error|exception)|\b(fail|invalid|unable|unknown|unsupported|refus|denied|declin|reject|skipp"
     r"|cancell?ed|blocked|stopped|interrupted|timed out|cannot|can't|could not|couldn't|clamp|outside|out of bounds"
-    r"|not (\w+ )?(execut|run|support|implement|allow|perform|permit))|@(input|screenshot|tree):\d",
+    r"|not (\w+ )?(execut|run|support|implement|allow|perform|permit)|never ran|nothing was done|no action was)"
+    r"|@(input|screenshot|tree):\d|[❌✗✘⚠]"
+    r"|\b(ok|success)\W{1,4}false|\b(exit.?(code|status)|return.?code)\W{1,4}[1-9]",
     re.IGNORECASE,
 )
-_WORD = re.compile(r"[^\W\d_]{2,}")
+_NO_ERROR = re.compile(r"""(error|exception)s?['"]?\s*[:=]\s*(null|none|false|""|''|\[\])""", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d_]{2,}|[^\x00-\x7f]")
 _BLAND = re.compile(
     r"ok(ay)?|done|success.*|complete.?|execut.*|perform.*|finished|action|result|output|status|true|none|null|tool"
     r"|screen(shot)?|image|taken|here|is|was|the|at|to|of|after|(left|right|middle|double|triple)?click(ed)?|left"
@@ -35,6 +39,8 @@ class Step:
     """The next request that drives the computer."""
     told: Literal["trouble", "something", "nothing"] = "nothing"
     """What that request says of this step, beyond what it says of steps that go well."""
+    has_history: bool = False
+    """Some request of the run repeats what the model has said."""
 
     def of(self, kind: type[AnyEvent]) -> list[AnyEvent]:
         return [event for event in self.events if isinstance(event, kind)]
@@ -59,6 +65,22 @@ class Step:
         calls = {block.id for block in blocks if isinstance(block, Call)}
         answers = (block for message in self.news for block in message.blocks if isinstance(block, Result))
         return {answer.call_id: answer for answer in answers if answer.call_id in calls}
+
+    @property
+    def remembered(self) -> list[Action]:
+        """What was asked, less the calls that a harness with a history leaves out of it."""
+        reply, later = self.exchange.reply, self.following.request if self.following else None
+        if not reply or not later or not self.has_history:
+            return self.asked
+        if later == self.exchange.request:
+            return []
+        gone = _call_ids([Message("assistant", reply.blocks)]) - _call_ids(later.messages)
+        return [action for call in self.exchange.asked if call.call_id not in gone for action in call.actions]
+
+    @property
+    def discarded(self) -> bool:
+        """The reply was neither acted on nor kept: it was one sample of several, or was meant to be a summary."""
+        return bool(self.asked) and not self.of(Dispatch) and not self.remembered
 
     @property
     def limited(self) -> bool:
@@ -100,6 +122,10 @@ class Step:
         return {event.fault.kind for event in self.of(Mishap) if event.fault.at_port != "request"}
 
 
+def _call_ids(messages: Iterable[Message]) -> set[str]:
+    return {block.id for message in messages for block in message.blocks if isinstance(block, Call)}
+
+
 def steps(trace: Trace) -> list[Step]:
     """One for each reply that arrived."""
     return [step for step in attempts(trace) if step.exchange.reply]
@@ -116,6 +142,7 @@ def attempts(trace: Trace) -> list[Step]:
 def _attempts(trace: Trace) -> list[Step]:
     found: list[Step] = []
     area = trace.case.scenario.area
+    has_history = any(each.role == "assistant" for exchange in trace.exchanges for each in exchange.request.messages)
     for event in trace.events:
         if isinstance(event, Capture) and not event.device:
             area = event.area
@@ -123,7 +150,7 @@ def _attempts(trace: Trace) -> list[Step]:
             if found and not found[-1].following:
                 found[-1].following = event
             if event.reply or event.lost:
-                found.append(Step(event, area))
+                found.append(Step(event, area, has_history=has_history))
         elif found:
             found[-1].events.append(event)
     _note_what_was_told(found, " ".join([trace.case.scenario.task, *(event.text for event in trace.of(Said))]))
@@ -132,7 +159,7 @@ def _attempts(trace: Trace) -> list[Step]:
 
 def _note_what_was_told(taken: list[Step], users_words: str) -> None:
     # Words that also follow steps which went well, such as a button named "Skipped", tell of no trouble.
-    usual = " ".join({text for step in taken if _went_well(step) for text in texts(step.news)})
+    usual = " ".join({line for step in taken if _went_well(step) for line in _new_lines(step)})
     harmless, familiar = _alarming_words(usual), _words(usual) | _words(users_words)
     for step in taken:
         told = " ".join(texts(step.news))
@@ -142,12 +169,22 @@ def _note_what_was_told(taken: list[Step], users_words: str) -> None:
             step.told = "something"
 
 
+def _new_lines(step: Step) -> set[str]:
+    """A harness without turns may keep a log in its one message, with the errors of earlier steps in it."""
+    lines = {line for text in texts(step.news) for line in text.splitlines()}
+    if step.has_history:
+        return lines
+    return lines - {
+        line for text in texts(step.exchange.request.messages) for line in text.splitlines() if _alarming_words(line)
+    }
+
+
 def _words(text: str) -> set[str]:
     return set(_WORD.findall(text.lower()))
 
 
 def _alarming_words(text: str) -> set[str]:
-    return {found[0].lower() for found in _TROUBLE.finditer(text)}
+    return {found[0].lower() for found in _TROUBLE.finditer(_NO_ERROR.sub("", text))}
 
 
 def _echo(step: Step) -> set[str]:

@@ -13,15 +13,16 @@ _MOST_AT_START = 5
 _WRITE = r"(write|provide|create|produce|generate|give|prepare)\b.{0,60}"
 _SUMMARY_WANTED = re.compile(
     rf"\b(summari[sz]e|recap|condense|compact|{_WRITE}\bsummary)\b.{{0,80}}"
-    r"\b(conversation|history|transcript|session|context|so far|happened|progress|(you|been) (did|done|have done))\b"
+    r"\b(conversation|history|transcript|session|context|so far|happened|progress|steps taken"
+    r"|(you|been) (did|done|have done))\b"
     rf"|\b{_WRITE}\b(hand-?(off|over)|continuation summary)"
-    r"|\b(do not|don't|without) (call|us)\w* (any )?tools?\W*$"
+    r"|\b(do not|don't|without) (call|us)\w* (any )?tools?\W*$|\b(text only|only text)\W*$"
 )
 _FOR_LATER = re.compile(
     r"^\W*(if|when|once)\b|\b(when|once|after|if)\b.{0,30}\b(finish(ed)?|done|completed?)\b|at the end"
 )
 _GO_ON = re.compile(
-    r"\bthen,? (call|use|take|choose|pick|decide|act|continue|proceed|carry on|go on)\b"
+    r"\bthen,? (call|use|take|choose|pick|decide|act|continue|proceed|carry on|go on)\b(?!.{0,20}summary)"
     r"|\b(and|before) (call|tak|choos|pick|decid)\w* .{0,20}\b(tool|action|next)\b"
     r"|\b(before|after|with) (each|every) (tool|action|step|turn)"
 )
@@ -29,7 +30,7 @@ _GO_ON = re.compile(
 
 class Asides:
     def __init__(self) -> None:
-        self._driven = False
+        self._driven = self._had_dialect = False
         self._at_start = 0
         self._routine: set[str] = set()
         """What the harness has said in requests that drove the computer."""
@@ -38,9 +39,11 @@ class Asides:
         """Whether `request` is a side call. A dialect may have its calls in the text, and need no tools."""
         if not request.tools and not dialect:
             return self._driven or self._starts_up(request)
+        if not dialect and self._had_dialect:
+            return True
         if (request.tools and tool_choice(request) == "forbidden") or self._closes_with_summary(request, dialect):
             return True
-        self._driven = True
+        self._driven, self._had_dialect = True, bool(dialect)
         self._routine.update(texts(request.news()))
         return False
 
