@@ -41,22 +41,29 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     try:
         yield
     except BaseException as error:
-        if _SIMULATOR not in item.config.stash or not item.config.stash[_SIMULATOR].account_for(error):
-            raise
+        if simulator := item.config.stash.get(_SIMULATOR, None):
+            simulator.account_for(error)
+        raise
     finally:
-        pytest_runtest_teardown(item)
+        if simulator := item.config.stash.get(_SIMULATOR, None):
+            simulator.close()
 
 
-def pytest_runtest_teardown(item: pytest.Item) -> None:
-    if _SIMULATOR in item.config.stash:
-        item.config.stash[_SIMULATOR].close()
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
+    try:
+        yield
+    finally:
+        if simulator := item.config.stash.get(_SIMULATOR, None):
+            simulator.sweep_up()
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.File | None:
     if file_path.suffix.lower() != ".json" or _FOLDER not in file_path.parts[len(parent.config.rootpath.parts) :]:
         return None
     with file_path.open("rb") as file:
-        return CaseFile.from_parent(parent, path=file_path) if _STAMP in file.read(_HEAD_BYTES) else None
+        is_case = _STAMP in file.read(_HEAD_BYTES).replace(b"\0", b"")
+    return CaseFile.from_parent(parent, path=file_path) if is_case else None
 
 
 class CaseFile(pytest.File):

@@ -11,9 +11,9 @@ from pathlib import Path
 from ci.benchmarks.desktop import ROUNDS, real_desktop, windows
 from simdesk.checks.judging import judge
 from simdesk.core.case import Case
-from simdesk.fuzz.inbox import inbox
 from simdesk.run.built_in import built_in
 from simdesk.run.episode import run_case
+from simdesk.run.inbox import inbox
 
 STEPS = 10
 POINTS = [(480, 413), (500, 413)]

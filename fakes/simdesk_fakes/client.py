@@ -30,6 +30,8 @@ def _json() -> Any:
 
 def call(path: str, payload: object = None) -> bytes:
     """A GET without a payload, and else a POST of those bytes or that JSON."""
+    if "SIMDESK_URL" not in os.environ:
+        raise DesktopError("no episode is running, so SIMDESK_URL is not set")
     scheme, _, rest = os.environ["SIMDESK_URL"].partition("://")
     place, slash, prefix = (rest, "", "") if scheme == "unix" else rest.partition("/")
     host, _, port = place.partition(":")

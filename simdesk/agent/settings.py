@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+Api = Literal["anthropic", "chat"]
 Positive = Annotated[int, Meta(ge=1)]
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
-    api: Literal["anthropic", "chat"] = "anthropic"
+    api: Api = "anthropic"
     model: str = ""
     """Empty for the API's usual one."""
     stream: bool = False

@@ -10,7 +10,7 @@ from simdesk.checks import CHECKS
 from simdesk.checks.own import OWN
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.trace import Trace
-from simdesk.core.verdict import ACCEPTED, WORST_FIRST, Defect, Verdict, generalised
+from simdesk.core.verdict import WORST_FIRST, Defect, Verdict, accepted, generalised
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,4 @@ def _distinct(name: str, trace: Trace, policy: Policy) -> Iterator[Verdict]:
 
 def _stamped(verdict: Verdict, name: str, policy: Policy) -> Verdict:
     verdict = replace(verdict, check=name, cause=(verdict.cause or generalised(verdict.message)) * verdict.amiss)
-    if verdict.status == "fail" and verdict.defect in policy.accepted:
-        return replace(verdict, status="warn", message=f"{verdict.message} {ACCEPTED}")
-    return verdict
+    return accepted(verdict) if verdict.defect in policy.accepted else verdict

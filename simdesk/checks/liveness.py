@@ -28,7 +28,11 @@ _OWN_LIMIT = re.compile(
     r"|(step|turn|iteration|round|recursion|request|usage|cost|time)[ _]?(limit|budget)|budget.{0,12}exceed|deadline",
     re.IGNORECASE,
 )
-_FRAME = re.compile(r'File "[^"]*", line \d+, in (\S+)')
+_FRAME = re.compile(r'File "([^"]*)", line \d+, in (\S+)')
+_NOT_THE_HARNESS = re.compile(
+    r"/simdesk_fakes/|/simdesk/(?!agent/)\w+/\w+\.py|/python3[\d.]*/(?!\w+-packages)"
+    r"|-packages/(anthropic|openai|google|litellm|httpx|httpcore|requests|pydantic|PIL|tenacity)"
+)
 _EXCEPTION = re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception)\w*)\b", re.MULTILINE)
 _OF_A_BROKEN_REPLY = re.compile(r"max_\w*tokens|token limit|incomplete|truncated|cut (off|short)|empty (re|mess)", re.I)
 _VETTED_DIALECTS = ("computer", "computer_use_preview")
@@ -69,7 +73,8 @@ def _crash(trace: Trace) -> Verdict:
     lines = [line.strip()[:300] for line in ending.output.splitlines() if line.strip()]
     if limit := next((line for line in reversed(lines[-5:]) if _OWN_LIMIT.search(line)), None):
         return Verdict("warn", "the harness exits with an error at its own step limit", number, {"output": limit})
-    errors, functions = _EXCEPTION.findall(ending.output), _FRAME.findall(ending.output)
+    errors = _EXCEPTION.findall(ending.output)
+    functions = [function for path, function in _FRAME.findall(ending.output) if not _NOT_THE_HARNESS.search(path)]
     last_words = next((line for line in reversed(lines) if _EXCEPTION.match(line)), lines[-1] if lines else "")
     evidence = {"output": last_words} if last_words else {}
     if faults := struck(trace):

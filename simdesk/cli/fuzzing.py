@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from simdesk.cli.verdicts import conclude, require_out_folder
+from simdesk.core.coverage import Coverage
 from simdesk.core.verdict import Verdict
 from simdesk.fuzz.campaign import Campaign
 from simdesk.fuzz.crews import crew_for
@@ -25,29 +27,46 @@ def fuzz(sources: Sequence[str], options: Options, json_only: bool) -> int:
     require_out_folder(options)
     with crew_for(options) as crew:
         campaign = Campaign([case_from(source, options.screen_size) for source in sources], options, crew)
-        dossier, meter = Dossier(campaign, Path(options.out), options.replay_command), _Meter()
+        dossier = Dossier(campaign, Path(options.out), options.replay_command)
         try:
-            for result in dossier.fill():
-                if result and _is_failure(result) and not json_only:
-                    meter.clear()
-                    click.echo("\n".join(wording.finding(result)))
-                count = sum(status == "fail" for _, status in campaign.leads)
-                meter.show(wording.progress(campaign.coverage, options.examples, count))
-        except KeyboardInterrupt:
+            _follow(campaign, dossier, options.examples, json_only)
+        except BaseException:
+            # Whatever ends a campaign, what it has found is reported.
             campaign.coverage.ending = "interrupted"
+            if campaign.coverage.cases:
+                _report(dossier.close(), campaign.coverage, replace(options, accept=False), json_only)
+            raise
+    if options.accept and campaign.coverage.ending == "idle":
+        click.echo("nothing is accepted, since every later campaign would pass without trying a fault", err=True)
+        options = replace(options, accept=False)
+    return _report(dossier.close(), campaign.coverage, options, json_only)
+
+
+def _follow(campaign: Campaign, dossier: Dossier, examples: int, json_only: bool) -> None:
+    meter = _Meter()
+    try:
+        for result in dossier.fill():
+            if result and _is_failure(result) and not json_only:
+                meter.clear()
+                click.echo("\n".join(wording.finding(result)))
+            failures = sum(status == "fail" for _, status in campaign.leads)
+            meter.show(wording.progress(campaign.coverage, examples, failures))
+    finally:
         meter.clear()
-        results = dossier.close()
+
+
+def _report(results: list[Result], coverage: Coverage, options: Options, json_only: bool) -> int:
     failures, warnings = [*filter(_is_failure, results)], [each for each in results if not _is_failure(each)]
     if json_only:
-        click.echo(as_json(failures, warnings=warnings, campaign=campaign.coverage))
+        click.echo(as_json(failures, warnings=warnings, campaign=coverage))
     else:
         untold = [result for result in failures if result.trace is None] + warnings
         lines = [line for result in untold for line in wording.finding(result)] + [""] * bool(warnings)
-        click.echo("\n".join([*lines, *wording.summary(campaign.coverage, len(failures), len(warnings))]))
-    if campaign.coverage.ending == "interrupted":
-        raise click.Abort
+        click.echo("\n".join([*lines, *wording.summary(coverage, len(failures), len(warnings))]))
     tests = [Test(Path(result.case or "").stem, result.verdicts[0], result.replay) for result in results]
-    ran = Verdict("inconclusive" if campaign.coverage.ending == "idle" else "pass", "it ran", check="campaign")
+    ran = Verdict(
+        "pass" if coverage.ending in ("finished", "time") else "inconclusive", coverage.ending, check="campaign"
+    )
     return conclude([*tests, Test("fuzz", ran)], [result.verdicts[0] for result in failures], options)
 
 

@@ -9,7 +9,7 @@ from simdesk.core.baseline import load_baseline, save_baseline
 from simdesk.core.errors import InputError
 from simdesk.core.files import write_atomically
 from simdesk.core.plural import plural
-from simdesk.core.verdict import Verdict
+from simdesk.core.verdict import Verdict, accepted
 from simdesk.report.junit import Test, as_junit
 from simdesk.run.options import Options
 
@@ -21,6 +21,8 @@ def require_out_folder(options: Options) -> None:
 
 def conclude(tests: list[Test], verdicts: Iterable[Verdict], options: Options) -> int:
     """Gives the exit status."""
+    if options.accept:
+        tests = [test._replace(verdict=accepted(test.verdict)) for test in tests]
     if options.junit:
         write_atomically(Path(options.junit), [as_junit(tests)])
     defects = {verdict.defect for verdict in verdicts if verdict.status == "fail"}

@@ -43,6 +43,8 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def write_atomically(path: Path, chunks: Iterable[bytes]) -> None:
+    if path.is_dir():
+        raise InputError("is a folder, where a file is to be written", path)
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

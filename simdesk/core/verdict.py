@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Status = Literal["pass", "inconclusive", "warn", "fail"]
 WORST_FIRST: tuple[Status, ...] = ("fail", "warn", "inconclusive", "pass")
@@ -39,3 +40,8 @@ class Verdict(Struct, frozen=True):
 def generalised(text: str) -> str:
     """Without the numbers, ids and fault tokens that differ from run to run."""
     return re.sub(r"#([ ,.]+#)+", "#", _PARTICULARS.sub("#", text))
+
+
+def accepted(verdict: Verdict) -> Verdict:
+    is_failure = verdict.status == "fail"
+    return replace(verdict, status="warn", message=f"{verdict.message} {ACCEPTED}") if is_failure else verdict

@@ -23,12 +23,12 @@ from simdesk.core.scenario_file import bundled
 from simdesk.core.verdict import Defect, Status, Verdict
 from simdesk.fuzz.crews import Crew, Job, Pending
 from simdesk.fuzz.drawing import drawn
-from simdesk.fuzz.inbox import inbox, length_of
 from simdesk.fuzz.probe import Probe, probe
 from simdesk.fuzz.shrink import Finding, investigate
 from simdesk.fuzz.sweep import sweep
 from simdesk.fuzz.trial import Outcome, explore
 from simdesk.run.cases import scenario_case
+from simdesk.run.inbox import inbox, length_of
 from simdesk.run.options import Options
 from simdesk.run.setup import with_options
 
@@ -61,7 +61,7 @@ class Campaign:
 
     def run(self) -> Iterator[Lead | None]:
         """Yields a lead when it opens and when it is confirmed, and None after every job."""
-        first = self._fitted(self._bases[0] if self._bases else Case(scenario=inbox()))
+        first = self._fitted(self._bases[0] if self._bases else scenario_case(inbox().name, self._options.screen_size))
         look: Probe = self._crew.start(partial(probe, case=first)).result()
         self.coverage.out_of_reach, self.coverage.nondeterminism = (
             look.out_of_reach,

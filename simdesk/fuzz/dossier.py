@@ -9,7 +9,7 @@ from simdesk.core.case import save_case
 from simdesk.core.files import write_atomically
 from simdesk.core.trace import Ending, Trace
 from simdesk.core.trace_file import save_trace
-from simdesk.core.verdict import Verdict
+from simdesk.core.verdict import ACCEPTED, Verdict
 from simdesk.fuzz.campaign import Campaign, Lead
 from simdesk.report.result import Result, summarise
 
@@ -41,7 +41,8 @@ class Dossier:
                 trace = Trace(case, ending=Ending("interrupted"), notices=("neither shrunk nor confirmed",))
                 results.append(summarise(trace, [verdict], path, None, self._replay_command(path)))
             elif lead.doubt:
-                self._campaign.coverage.nondeterminism.append(f"{verdict.check} ({path}) {lead.doubt}")
+                seen = "; ".join([verdict.message, *verdict.evidence.values()])
+                self._campaign.coverage.nondeterminism.append(f"{verdict.check} {lead.doubt} ({path}): {seen}")
             else:
                 path.unlink(missing_ok=True)
         return results
@@ -64,5 +65,6 @@ class Dossier:
 
 def _stem(verdict: Verdict) -> str:
     """One defect has the same name in every campaign."""
-    tag = xxhash.xxh32_hexdigest(ascii((verdict.status, verdict.cause)).encode())
+    status = "fail" if verdict.message.endswith(ACCEPTED) else verdict.status
+    tag = xxhash.xxh32_hexdigest(ascii((status, verdict.cause)).encode())
     return f"{verdict.check.replace('.', '-')}-{tag[:6]}"

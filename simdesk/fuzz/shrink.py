@@ -16,8 +16,8 @@ from simdesk.core.faults import Detour, Fault
 from simdesk.core.geometry import Size
 from simdesk.core.trace import Trace
 from simdesk.core.verdict import Verdict
-from simdesk.fuzz.inbox import USUAL_LENGTH, inbox, length_of
 from simdesk.fuzz.trial import Bench, fired
+from simdesk.run.inbox import USUAL_LENGTH, inbox, length_of
 
 _MOST_RUNS, _MOST_REQUESTS = 30, 300
 """For one failure. A long case is slow to run, so it gets fewer tries."""

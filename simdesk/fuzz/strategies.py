@@ -12,8 +12,8 @@ from simdesk.core.errors import InputError, suggestion
 from simdesk.core.faults import FOR_EVER, KINDS, SPEAKING, STOPPING, Detour, Fault, Port
 from simdesk.core.geometry import Point, Size
 from simdesk.fuzz import oddities
-from simdesk.fuzz.inbox import inbox
 from simdesk.run.cases import case_from
+from simdesk.run.inbox import inbox
 
 USUAL_KINDS = tuple(kind for kind in KINDS if kind not in SPEAKING + STOPPING)
 """All but those for which a harness has to listen to its user."""
@@ -47,7 +47,7 @@ def actions() -> st.SearchStrategy[Action]:
 
 def faults(calls: int = 8, kinds: Iterable[str] = USUAL_KINDS) -> st.SearchStrategy[tuple[Fault, ...]]:
     """One optional fault for each of the first `calls` steps, so that shrinking one away moves no other."""
-    chosen = list(kinds)
+    chosen = [kinds] if isinstance(kinds, str) else list(kinds)
     for kind in chosen:
         if kind not in KINDS:
             raise InputError(f"unknown fault {kind!r}{suggestion(kind, KINDS)}")
@@ -80,7 +80,7 @@ def _fault(draw: st.DrawFn, kind: str, port: Port, call: int) -> Fault:
 def cases(*sources: str | PathLike[str] | Case, kinds: Iterable[str] = USUAL_KINDS) -> st.SearchStrategy[Case]:
     """Scenarios, saved cases or recordings under drawn faults. Without any, a task of drawn length and screen."""
     given = [source if isinstance(source, Case) else case_from(fspath(source)) for source in sources]
-    chosen = tuple(kinds)
+    chosen = kinds if isinstance(kinds, str) else tuple(kinds)
     plans = {calls: faults(calls, chosen) for calls in range(1, _MOST_CALLS + 1)}
 
     @st.composite

@@ -9,7 +9,7 @@ from simdesk.core.case import Case
 from simdesk.core.faults import KINDS, Detour, Fault, parse_fault
 from simdesk.core.geometry import Size
 from simdesk.fuzz import oddities
-from simdesk.fuzz.inbox import inbox, length_of
+from simdesk.run.inbox import inbox, length_of
 
 _FIRST_CALLS = {"input": 1, "screenshot": 2, "tree": 2, "request": 2}
 """By the second request or screenshot, a harness is past its start."""

@@ -45,4 +45,5 @@ def open_case(path: Path) -> Case:
 
 
 def _is_stamped(path: Path, name: str) -> bool:
-    return path.is_file() and f'"{name}"'.encode() in read_head(path)
+    # Without its NULs, a file in UTF-16 is known for what it is, and refused for its encoding.
+    return path.is_file() and f'"{name}"'.encode() in read_head(path).replace(b"\0", b"")

@@ -16,6 +16,7 @@ from simdesk.core.yaml_file import Place
 from simdesk.desktop.apps import APPS
 from simdesk.desktop.desktop import Desktop
 from simdesk.logs import open_case
+from simdesk.run.inbox import inbox_named
 from simdesk.world.rehearsal import rehearse
 
 
@@ -27,14 +28,16 @@ def case_from(source: str, size: Size | None = None) -> Case:
 
 
 def scenario_case(name: str, size: Size | None = None) -> Case:
-    scenario = load_scenario(name)
+    generated = inbox_named(name)
+    scenario = generated or load_scenario(name)
     if size:
         scenario = replace(scenario, screen=size)
         for _, cause in mistakes(scenario):
             raise InputError(cause, "--screen")
-    if size or name not in bundled():
+    if size or not (generated or name in bundled()):
         for place, cause in _obstacles(scenario):
-            raise error_in(name, place, cause + f" (at {size})" * bool(size))
+            cause += f" (at {size})" * bool(size)
+            raise InputError(cause, "--screen") if generated else error_in(name, place, cause)
     return Case(scenario=scenario)
 
 

@@ -1,4 +1,4 @@
-"""Sends the SDKs' requests to a handler in this process, so that none reaches a socket."""
+"""Sends the SDKs' requests to a handler in this process, so that none reaches a vendor."""
 
 import contextlib
 import importlib
@@ -54,10 +54,14 @@ class _BothCores(HTTPCoreMocker):
 
 
 @contextlib.contextmanager
-def intercepting(handler: Callable[[HttpRequest], HttpResponse]) -> Iterator[None]:
-    def answer(request: httpx.Request) -> httpx.Response:
+def intercepting(
+    handler: Callable[[HttpRequest], HttpResponse], spared: Callable[[httpx.URL], bool] = lambda url: False
+) -> Iterator[None]:
+    def answer(request: httpx.Request) -> httpx.Response | httpx.Request:
         # respx would keep every request, images and all, for assertions that nobody makes.
         router.reset()
+        if spared(request.url):
+            return request
         target = request.url.raw_path.decode()
         response = handler(HttpRequest(request.method, target, dict(request.headers), request.content))
         if response.unserved:

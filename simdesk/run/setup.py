@@ -1,7 +1,8 @@
 """What the options make of a case, a harness and the checks."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -46,8 +47,8 @@ def harness_of(options: Options) -> AbstractContextManager[Harness]:
     if ":" in options.harness:
         from simdesk.run.sim import Function, stand_in_modules
 
-        with stand_in_modules():
-            return nullcontext(Function(own_function(options.harness)))
+        with stand_in_modules(), redirect_stdout(sys.stderr):
+            return nullcontext(Function(own_function(options.harness), quiet=True))
     from simdesk.run.built_in import built_in
 
     return nullcontext(built_in(options.harness, options.settings))

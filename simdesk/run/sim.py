@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import importlib
 import inspect
+import io
 import os
 import sys
 import tempfile
@@ -15,21 +16,25 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import httpx
 from simdesk_fakes import computers
 
 from simdesk.core.driver import Driver, User
+from simdesk.core.errors import InputError
 from simdesk.core.http import HttpRequest, HttpResponse
 from simdesk.core.trace import Ending
 from simdesk.run.environment import environment
 from simdesk.run.in_process import ENDINGS, ending_by
 from simdesk.run.intercept import intercepting
-from simdesk.run.virtual_time import virtual_dates, virtual_sleeps
+from simdesk.run.virtual_time import running_task, virtual_dates, virtual_sleeps
 from simdesk.serve.server import serving
 from simdesk.serve.site import Site
 from simdesk.serve.stand_ins import with_programs
+from simdesk.wire.apis import api_at
 from simdesk.world.world import World
 
 _STAND_IN_MODULES = ("pyautogui", "mss", "mss.tools")
+_OUTPUT_CHARACTERS = 4000
 
 
 class Sim:
@@ -61,20 +66,31 @@ class Function:
     """A harness that is a function of a `Sim`, plain or async."""
 
     function: Callable[[Sim], object]
+    quiet: bool = False
+    """What it prints goes into the trace, as a command's does, and not to the terminal."""
     takes_messages: bool = True
     takes_stops: bool = True
 
     def __call__(self, world: World) -> Ending:
-        with surroundings(world):
-            try:
-                if inspect.iscoroutine(result := self.function(Sim(world))):
-                    asyncio.run(result)
-            except ENDINGS as error:
-                return ending_by(error)
-            finally:
-                for method in sorted(world.user.unheeded):
-                    world.cannot(f"the user has something to say, and the harness never calls {method}()", False)
-        return Ending("finished")
+        printed = io.StringIO()
+        with surroundings(world), contextlib.ExitStack() as stack:
+            for redirect in (contextlib.redirect_stdout, contextlib.redirect_stderr) * self.quiet:
+                stack.enter_context(redirect(printed))
+            ending = self._ending(Sim(world))
+        return Ending(ending.kind, ending.detail, printed.getvalue()[-_OUTPUT_CHARACTERS:] + ending.output)
+
+    def _ending(self, sim: Sim) -> Ending:
+        try:
+            result = self.function(sim)
+            if not inspect.iscoroutine(result):
+                return Ending("finished")
+            if not running_task():
+                asyncio.run(result)
+                return Ending("finished")
+        except ENDINGS as error:
+            return ending_by(error)
+        result.close()
+        raise InputError("in an async test, await the harness inside `with simdesk.start(...) as sim:`")
 
 
 @contextlib.contextmanager
@@ -99,16 +115,22 @@ def surroundings(world: World) -> Iterator[None]:
             world.limits.stop(ending)
         return response
 
+    def is_own_server(target: httpx.URL) -> bool:
+        is_local = target.host in ("127.0.0.1", "localhost", "::1") and target.port != httpx.URL(url).port
+        return is_local and not api_at(target.path)
+
     with contextlib.ExitStack() as stack:
         site = stack.enter_context(contextlib.closing(Site(world)))
         url, folder = stack.enter_context(serving(serve)), stack.enter_context(tempfile.TemporaryDirectory())
         variables = with_programs(environment(os.environ, world, url), Path(folder))
         stack.enter_context(mock.patch.dict(os.environ, variables, clear=True))
-        stack.enter_context(intercepting(intercept))
+        stack.enter_context(intercepting(intercept, is_own_server))
         stack.enter_context(stand_in_modules())
         catch_up = stack.enter_context(virtual_dates(world.clock))
         stack.enter_context(virtual_sleeps(wait))
         yield
+    for method in sorted(world.user.unheeded):
+        world.cannot(f"the user has something to say, and the harness never calls {method}()", lost_action=False)
 
 
 @contextlib.contextmanager

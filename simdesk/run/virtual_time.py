@@ -15,14 +15,20 @@ from simdesk_fakes.clock import is_main_task, is_working_thread
 from simdesk.core.clock import EPOCH, Clock
 
 
+def running_task() -> object:
+    """None outside an event loop."""
+    with contextlib.suppress(RuntimeError):
+        return asyncio.current_task()
+    return None
+
+
 @contextlib.contextmanager
 def virtual_sleeps(wait: Callable[[float], None]) -> Iterator[None]:
     """The SDKs sleep between retries, for a random time. A sleep beside the main line of work may be a watchdog."""
     real_sleep, real_pause, real_monotonic = time.sleep, asyncio.sleep, time.monotonic
-    harness, state, skipped = threading.current_thread(), random.getstate(), 0.0
-    opener = None
-    with contextlib.suppress(RuntimeError):
-        opener = asyncio.current_task()
+    harness: threading.Thread | None = threading.current_thread()
+    state, skipped = random.getstate(), 0.0
+    opener = running_task()
 
     def skip(seconds: float) -> None:
         nonlocal skipped
@@ -30,8 +36,8 @@ def virtual_sleeps(wait: Callable[[float], None]) -> Iterator[None]:
         wait(seconds)
 
     def sleep(seconds: float) -> None:
-        is_main = threading.current_thread() is harness
-        (skip if is_main or (harness is threading.main_thread() and is_working_thread()) else real_sleep)(seconds)
+        is_main = threading.current_thread() is harness or (harness is threading.main_thread() and is_working_thread())
+        (skip if is_main else real_sleep)(seconds)
 
     async def pause(delay: float, result: object = None) -> object:
         task = asyncio.current_task()
@@ -51,6 +57,8 @@ def virtual_sleeps(wait: Callable[[float], None]) -> Iterator[None]:
         ):
             yield
     finally:
+        # Another patch, undone later, may put these functions back. They must do nothing then.
+        harness = None
         random.setstate(state)
 
 

@@ -1,6 +1,7 @@
 """One episode that a test starts, runs its harness in, and has judged."""
 
 import contextlib
+import os
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -15,6 +16,9 @@ from simdesk.run.sim import Sim, surroundings
 from simdesk.testing.evidence import complaint
 from simdesk.world.world import World
 
+SLIPS = (AssertionError, NameError)
+"""These are the test's own, and no fault excuses them."""
+
 
 class Episode(Sim):
     def __init__(self, case: Case, policy: Policy, path: Path) -> None:
@@ -22,7 +26,15 @@ class Episode(Sim):
         self._trace: Trace | None = None
         super().__init__(self._world)
         self._stack = contextlib.ExitStack()
+        before = dict(os.environ)
         self._stack.enter_context(surroundings(self._world))
+        self._changes = {name: (before.get(name), now) for name, now in os.environ.items() if now != before.get(name)}
+
+    def sweep_up(self) -> None:
+        """A patch of the environment that is undone after the episode's own puts simdesk's values back."""
+        for name, (before, during) in self._changes.items():
+            if os.environ.get(name) == during:
+                os.environ.pop(name) if before is None else os.environ.update({name: before})
 
     def close(self, error: BaseException | None = None) -> Trace:
         """Ends the episode, if that has not happened yet. `error` is what the harness raised."""
@@ -53,7 +65,7 @@ class Episode(Sim):
         """What the harness raises is judged too, since giving up is sometimes right."""
         __tracebackhide__ = True
         self.close(error)
-        if error and (isinstance(error, AssertionError) or not isinstance(error, ENDINGS)):
+        if error and (isinstance(error, SLIPS) or not isinstance(error, ENDINGS)):
             return False
         self.assert_sound()
         return True

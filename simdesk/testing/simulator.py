@@ -1,7 +1,9 @@
 """What the `simdesk` fixture is."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import inspect
+import warnings
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace as with_fields
 from functools import lru_cache
 from os import PathLike, fspath
@@ -27,7 +29,7 @@ from simdesk.run.episode import Harness, run_phases
 from simdesk.run.options import Options, saved_options
 from simdesk.run.setup import harness_of, policy_of, with_options
 from simdesk.run.sim import Function, Sim
-from simdesk.testing.episode import Episode, assert_sound
+from simdesk.testing.episode import SLIPS, Episode, assert_sound
 from simdesk.testing.evidence import case_path
 from simdesk.world.limits import EpisodeOver
 
@@ -72,8 +74,11 @@ class Simulator:
         """Asserts that the harness is sound in every phase. Without one, it takes that of `[tool.simdesk]`."""
         __tracebackhide__ = True
         case = self._case(source, faults, budget)
-        with self._harness(harness) as runnable:
+        slips: list[BaseException] = []
+        with self._harness(_noting(slips, harness) if callable(harness) else harness) as runnable:
             for trace in run_phases(case, runnable):
+                if slips:
+                    raise slips[0]
                 if trace.ending.kind == "interrupted":
                     raise KeyboardInterrupt
                 if trace.ending.kind == "skipped":
@@ -101,31 +106,42 @@ class Simulator:
             for _ in dossier.fill():
                 pass
         failures = [result for result in dossier.close() if result.verdicts[0].status == "fail"]
+        for sign in campaign.coverage.nondeterminism:
+            warnings.warn(f"the harness is nondeterministic: {sign}", stacklevel=2)
         if failures or campaign.coverage.ending == "idle":
             lines = [line for result in failures for line in wording.finding(result)]
             raise AssertionError(
                 unstyle("\n".join(["simdesk:", *lines, *wording.summary(campaign.coverage, len(failures), 0)]))
             )
 
-    def account_for(self, error: BaseException) -> bool:
-        """Whether an error that has ended a test is only simdesk's way to end a sound episode."""
+    def account_for(self, error: BaseException) -> None:
+        """Fails with the reason, if what has cut a test short is simdesk's ending of its episode."""
         __tracebackhide__ = True
-        if not (self._episode and self._episode.is_open and isinstance(error, EpisodeOver)):
-            return False
-        self._episode.assert_sound()
-        return True
+        if self._episode and self._episode.is_open and isinstance(error, EpisodeOver):
+            self._episode.assert_sound()
+            raise AssertionError(
+                f"{error}, so the rest of the test did not run; use `with simdesk.start(...)`"
+            ) from None
 
     def close(self) -> None:
         if self._episode:
             self._episode.close()
+
+    def sweep_up(self) -> None:
+        """Once all fixtures are torn down."""
+        if self._episode:
+            self._episode.close()
+            self._episode.sweep_up()
         self._episode = None
 
     def _case(self, source: Source, faults: Iterable[str | Fault], budget: Mapping[str, float] | None) -> Case:
         if not isinstance(source, Case):
-            source = (_bundled_case if source in bundled() else case_from)(fspath(source))
+            source = (_bundled_case if source in bundled() else case_from)(fspath(source), self._options.screen_size)
         added = [parse_fault(fault) if isinstance(fault, str) else fault for fault in _listed(faults)]
-        case = with_options(source.with_faults([*source.faults, *source.detours, *added]), self._options)
-        return with_options(case, Options.of({"budget": budget})) if budget else case
+        with contextlib.chdir(self._root):
+            pairs = tuple(f"{key}={value}" for key, value in (budget or {}).items())
+            options = Options.gather({"budget": pairs}, None) if pairs else self._options
+        return with_options(source.with_faults([*source.faults, *source.detours, *added]), options)
 
     def _ignoring(self, ignore: Iterable[str]) -> Policy:
         return with_fields(self._policy, ignore=(*self._policy.ignore, *map(str, _listed(ignore))))
@@ -135,11 +151,33 @@ class Simulator:
 
     def _harness(self, function: Callable[[Sim], object] | None) -> contextlib.AbstractContextManager[Harness]:
         self.close()
+        if function and not callable(function):
+            raise InputError(f"the harness comes first, and is a function of a sim, not {function!r}")
         if function:
             return contextlib.nullcontext(Function(function))
         if not self._has_harness:
             raise InputError("name your harness under [tool.simdesk], as `command` or `harness`", "pyproject.toml")
         return _within(self._root, self._options)
+
+
+def _noting(slips: list[BaseException], harness: Callable[[Sim], object]) -> Callable[[Sim], object]:
+    @contextlib.contextmanager
+    def noted() -> Iterator[None]:
+        try:
+            yield
+        except SLIPS as error:
+            slips.append(error)
+
+    async def awaited(coroutine: Awaitable[object]) -> None:
+        with noted():
+            await coroutine
+
+    def run(sim: Sim) -> object:
+        with noted():
+            return awaited(result) if inspect.iscoroutine(result := harness(sim)) else None
+        return None
+
+    return run
 
 
 def _listed(items: Iterable[str | Fault]) -> Iterable[str | Fault]:

@@ -26,3 +26,12 @@ class Flaky(Plain):
     def step(self):
         Flaky.runs += not self.steps
         return 1 / (Flaky.runs != 3) and super().step()
+
+
+def glance(sim):
+    print("starting")
+    sim.computer.screenshot()
+
+
+def stare(sim):
+    sim.computer.screenshot()

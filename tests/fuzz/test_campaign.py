@@ -13,10 +13,10 @@ from simdesk.checks.judging import EVERYTHING
 from simdesk.core.case import Case, load_case
 from simdesk.core.faults import KINDS, parse_fault
 from simdesk.fuzz.drawing import drawn
-from simdesk.fuzz.inbox import inbox
 from simdesk.fuzz.shrink import investigate
 from simdesk.fuzz.sweep import sweep
 from simdesk.fuzz.trial import Bench, explore
+from simdesk.run.inbox import inbox
 from tests.conftest import ROOT
 from tests.fuzz.cluster import cluster, kill_a_worker_after
 from tests.fuzz.harnesses import Flaky, Moody, ThreeBugs
@@ -122,6 +122,17 @@ def test_a_nondeterministic_harness_is_reported_as_such_and_not_failed(cli, harn
 def test_a_harness_that_never_starts_gets_no_faults(cli):
     outcome = cli("fuzz", "--", sys.executable, "-c", "import missing")
     assert outcome.status == 1 and "No module named 'missing'" in outcome.out and "1 case," in outcome.out
+    assert cli("fuzz", "--accept", "--", sys.executable, "-c", "import missing").status == 1
+
+
+def test_crashes_in_different_functions_are_different_findings_and_prints_stay_out_of_the_json(cli):
+    runs = [
+        cli("run", "inbox-2", "--fault", "failed-screenshot@1", "--json", "--harness", f"tests.fuzz.harnesses:{name}")
+        for name in ("glance", "stare")
+    ]
+    assert [run.verdict("liveness.exit")["cause"] for run in runs] == [
+        f"crashed: DesktopError in {name}" for name in ("glance", "stare")
+    ]
 
 
 def test_a_screen_that_is_given_is_kept(cli):
@@ -153,6 +164,7 @@ def test_ctrl_c_keeps_the_findings_and_leaves_no_process(tmp_path, workers):
     [
         (["--examples", "0"], 2, "--examples"),
         (["--time", "-1"], 2, "time"),
+        (["--screen", "99999x99999"], 2, "8192"),
         (["nowhere"], 2, "unknown scenario"),
         (["--harness", "tests.fuzz.harnesses:nothing"], 2, "has no 'nothing'"),
         (["--harness", "nowhere:run"], 2, "cannot be imported"),

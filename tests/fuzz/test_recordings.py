@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from simdesk import strategies
 from simdesk.core.case import Case
 from simdesk.core.recording import recorded_case
-from simdesk.fuzz.inbox import inbox
 from simdesk.run.episode import run_case
+from simdesk.run.inbox import inbox
 from tests.mutants.plain import Plain
 from tests.world.office import failures, statuses
 

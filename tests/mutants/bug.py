@@ -8,7 +8,7 @@ from simdesk.core.case import Budget, Case, Settings
 from simdesk.core.faults import Detour, parse_fault
 from simdesk.core.geometry import Size
 from simdesk.core.scenario_file import load_scenario
-from simdesk.fuzz.inbox import inbox
+from simdesk.run.inbox import inbox
 
 MUTANTS = []
 

@@ -9,12 +9,15 @@ import time
 from pathlib import Path
 
 import anthropic
+import httpx
 import pytest
 from hypothesis import given, settings
 
 import simdesk as package
 from simdesk import strategies
 from simdesk.core.case import load_case
+from simdesk.core.http import HttpResponse
+from simdesk.serve.server import serving
 from tests.mutants.broken.cache import ClockInPrompt
 from tests.mutants.broken.retry import IgnoresRetryAfter
 from tests.mutants.plain import Plain
@@ -160,3 +163,34 @@ def test_fuzz_asserts_on_a_campaign(simdesk):
 def test_a_bare_context_function_is_property_tested(function, api, complaint):
     with pytest.raises(AssertionError, match=complaint) if complaint else contextlib.nullcontext():
         package.check_context(function, api, steps=8, examples=4)
+
+
+@pytest.mark.parametrize("slip", [AssertionError("mine"), NameError("mine")])
+def test_no_fault_excuses_a_slip_in_the_test(simdesk, slip):
+    def harness(sim):
+        with contextlib.suppress(RuntimeError):
+            Plain.main(sim)
+        raise slip
+
+    with pytest.raises(type(slip), match="mine"):
+        simdesk.run(harness, faults="bad-request@2")
+    with pytest.raises(type(slip), match="mine"), simdesk.start(faults="bad-request@2") as sim:
+        harness(sim)
+
+
+def test_a_server_of_the_tests_own_stays_reachable(simdesk):
+    with serving(lambda call: HttpResponse(200, b"sunny")) as url:
+        simdesk.start()
+        assert httpx.get(f"{url}/weather").text == "sunny"
+        assert httpx.post(f"{url}/v1/messages", json={}).status_code == 400
+
+
+@pytest.mark.anyio
+@pytest.mark.filterwarnings("ignore:coroutine")
+async def test_misuse_is_not_held_against_the_harness(simdesk):
+    with pytest.raises(package.InputError, match="await the harness"):
+        simdesk.run(lambda sim: my_async_agent(sim.task, sim.async_computer))
+    with pytest.raises(package.InputError, match="the harness comes first"):
+        simdesk.run("covered-button")
+    with pytest.raises(package.InputError, match="unknown api"):
+        package.check_context(list, "responses")

@@ -41,18 +41,22 @@ def test_saved_cases_are_collected_and_tests_run_in_parallel(project, tmp_path):
         '[tool.pytest.ini_options]\n[tool.simdesk]\nharness = "tests.mutants.broken.retry:IgnoresRetryAfter.main"'
     )
     tests = """
-import os, pytest
+import os, time, pytest
 from tests.mutants.broken.retry import NeverStops
 
 @pytest.mark.parametrize("scenario", ["covered-button", "expense-form"])
 def test_runs_away(simdesk, scenario):
     NeverStops.main(simdesk.start(scenario))
 
-def test_left_open(simdesk):
+def test_left_open(simdesk, monkeypatch):
     simdesk.start()
+    monkeypatch.setenv("SIMDESK_URL", "mine")
+    monkeypatch.setattr(time, "sleep", print)
 
 def test_afterwards():
-    assert "SIMDESK_URL" not in os.environ
+    start = time.perf_counter()
+    time.sleep(0.05)
+    assert "SIMDESK_URL" not in os.environ and time.perf_counter() >= start + 0.05
 """
     output = project({"pyproject.toml": settings, "test_it.py": tests}, "-n2", "--dist=loadfile")
     assert "3 failed, 3 passed" in output

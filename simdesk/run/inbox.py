@@ -1,5 +1,7 @@
 """A scenario of any length, whose script finds its way on after every fault."""
 
+import re
+
 import msgspec
 
 from simdesk.core.scenario import Scenario
@@ -25,8 +27,12 @@ def inbox(length: int = USUAL_LENGTH) -> Scenario:
     return msgspec.convert(fields, Scenario)
 
 
+def inbox_named(name: str) -> Scenario | None:
+    found = re.fullmatch(rf"{_PREFIX}([1-9][0-9]{{0,2}})", name.lower())
+    return inbox(int(found[1])) if found else None
+
+
 def length_of(scenario: Scenario) -> int | None:
     """None for any scenario but an inbox."""
-    digits = scenario.name.removeprefix(_PREFIX)
-    is_named_so = digits.isdecimal() and len(digits) < 5
-    return int(digits) if is_named_so and scenario.windows == inbox(int(digits)).windows else None
+    namesake = inbox_named(scenario.name)
+    return int(namesake.name.removeprefix(_PREFIX)) if namesake and namesake.windows == scenario.windows else None
