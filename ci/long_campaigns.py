@@ -1,12 +1,21 @@
 """`mutants`: the fuzzer finds every planted bug unaided. `sound`: it finds none where there is none."""
 
 import json
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
 
+import msgspec
+
+from simdesk.checks.judging import findings
 from simdesk.core.case import Budget
+from simdesk.core.trace_file import load_trace
+from simdesk.fuzz.dossier import stem_of
 from tests.mutants.broken import MUTANTS
 
 OPERATOR = ["--follow-ups", "stdin", "--stop", "sigint", "--", sys.executable, "-S", "tests/mutants/shell_operator.py"]
@@ -17,23 +26,27 @@ SOUND = {
 }
 
 
-def simdesk(command, out, *words):
-    done = subprocess.run(
-        [sys.executable, "-m", "simdesk", command, "--json", "--out", out, *words], capture_output=True
-    )
-    assert done.returncode in (0, 1), done.stderr.decode()
-    return json.loads(done.stdout)
+def simdesk(command, out, *words, until=lambda: False):
+    with tempfile.TemporaryFile() as report:
+        words = [sys.executable, "-m", "simdesk", command, "--json", "--out", out, *words]
+        with subprocess.Popen(words, stdout=report, stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None and not until():
+                time.sleep(0.2)
+            process.send_signal(signal.SIGINT)
+        assert process.returncode in (0, 1, 130), words
+        report.seek(0)
+        return json.load(report)
 
 
 def hunt(mutant):
-    """The finding of the mutant's bug, if any, all the failures, and how many of those replay."""
+    """The finding of the mutant's bug, if any, all the confirmed failures, and how many of those replay."""
     bug, harness = mutant.bug, ["--harness", f"{mutant.__module__}:{mutant.__name__}.main"]
     with tempfile.TemporaryDirectory() as out:
-        report = simdesk("fuzz", out, *harness)
-        runs, replayed = report["runs"], 0
+        report = simdesk("fuzz", out, *harness, until=lambda: has_saved(Path(out), bug))
+        runs, replayed = [run for run in report["runs"] if run["trace"]], 0
         for run in runs:
             verdicts = simdesk("replay", out, run["case"], *harness)["runs"][0]["verdicts"]
-            replayed += (run["verdicts"][0]["check"], "fail") in [(each["check"], each["status"]) for each in verdicts]
+            replayed += essence(run["verdicts"][0]) in map(essence, verdicts)
     found = next((run for run in runs + report["warnings"] if is_the_bug(run["verdicts"][0], bug)), None)
     others = sorted({run["verdicts"][0]["check"] for run in runs} - {bug.trips})
     how = f"{found['scenario']} {' '.join(found['faults'][:3])}" if found else "MISSED"
@@ -41,9 +54,22 @@ def hunt(mutant):
     return found, runs, replayed
 
 
+def essence(verdict):
+    return verdict["check"], verdict["status"], verdict["cause"]
+
+
+def has_saved(out, bug):
+    """A finding's trace is saved once it is shrunk and confirmed. The rest of the campaign cannot undo that."""
+    return any(is_the_bug(verdict, bug) for path in out.glob("*.simtrace") for verdict in kept_for(path))
+
+
+@cache
+def kept_for(path):
+    return [msgspec.to_builtins(verdict) for verdict in findings(load_trace(path)) if stem_of(verdict) == path.stem]
+
+
 def is_the_bug(verdict, bug):
-    words = f"{verdict['message']} {verdict['cause']}"
-    return (verdict["check"], verdict["status"]) == (bug.trips, bug.status) and bug.says in words
+    return essence(verdict)[:2] == (bug.trips, bug.status) and bug.says in f"{verdict['message']} {verdict['cause']}"
 
 
 def mutants(names):

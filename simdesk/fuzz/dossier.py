@@ -60,10 +60,10 @@ class Dossier:
         return result
 
     def _path(self, lead: Lead) -> Path:
-        return self._out / f"{_stem(lead.witnesses[0][1])}.json"
+        return self._out / f"{stem_of(lead.witnesses[0][1])}.json"
 
 
-def _stem(verdict: Verdict) -> str:
+def stem_of(verdict: Verdict) -> str:
     """One defect has the same name in every campaign."""
     status = "fail" if verdict.message.endswith(ACCEPTED) else verdict.status
     tag = xxhash.xxh32_hexdigest(ascii((status, verdict.cause)).encode())
