@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
-from simdesk.core.actions import Input, Wait
+from simdesk.core.actions import Action, Input, Wait
 from simdesk.core.case import Case
 from simdesk.core.conversation import Image
 from simdesk.core.driver import APPLIED, Operate, Receipt, Tree
 from simdesk.core.exchange import Exchange
-from simdesk.core.faults import Fault
+from simdesk.core.faults import Detour, Fault
 from simdesk.core.gallery import Gallery
 from simdesk.core.geometry import Point, Rect
 
@@ -54,6 +55,18 @@ class Mishap(_Event, frozen=True):
     """A fault struck the input just before this, or the observation that comes next or that this stands in for."""
 
     fault: Fault
+    actions: tuple[Action, ...] = ()
+    """A detour's. They stand beside its fault, so that a saved one has one shape."""
+
+    @classmethod
+    def of(cls, time: float, fault: Fault) -> "Mishap":
+        plain = Fault(*(getattr(fault, name) for name in Fault.__struct_fields__))
+        return cls(time, plain, fault.actions if isinstance(fault, Detour) else ())
+
+    @property
+    def planned(self) -> Fault:
+        """As the case has it."""
+        return Detour(**asdict(self.fault), actions=self.actions) if self.fault.kind == "detour" else self.fault
 
 
 class Said(_Event, frozen=True):

@@ -48,7 +48,7 @@ class Bench:
 
 
 def fired(trace: Trace) -> set[Fault]:
-    return {event.fault for event in trace.of(Mishap)}
+    return {event.planned for event in trace.of(Mishap)}
 
 
 def explore(bench: Bench, case: Case) -> list[Outcome]:

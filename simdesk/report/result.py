@@ -42,7 +42,7 @@ class Result(Struct):
 def summarise(trace: Trace, verdicts: list[Verdict], case: Path | None, saved: Path | None, replay: str) -> Result:
     answered = trace.answered
     limitations = [event.reason for event in trace.of(Limitation)]
-    struck = {event.fault for event in trace.of(Mishap)}
+    struck = {event.planned for event in trace.of(Mishap)}
     unused = [f"{fault} never struck" for fault in trace.case.all_faults if fault not in struck and trace.events]
     return Result(
         scenario=trace.case.scenario.name,

@@ -152,7 +152,7 @@ class World:
             self.user.hear(" ".join([*texts([Message("assistant", blocks)]), *answers]))
 
     def _on_strike(self, fault: Fault) -> None:
-        self._record(Mishap(self.clock.now, fault))
+        self._record(Mishap.of(self.clock.now, fault))
         self.user.butt_in(fault)
 
     def _words(self) -> list[str]:

@@ -4,15 +4,19 @@ import pickle
 from pathlib import Path
 
 import pytest
+from hypothesis import example, given, settings
 
+from simdesk import strategies
 from simdesk.checks.judging import judge
 from simdesk.core.case import Case, load_case, save_case
 from simdesk.core.digest import digest
 from simdesk.core.errors import InputError
+from simdesk.core.faults import KINDS
 from simdesk.core.recording import recorded_case
 from simdesk.core.scenario_file import load_scenario
 from simdesk.core.trace_file import load_trace, save_trace
 from simdesk.run.episode import run_case
+from tests.mutants.broken.action import ReversedScroll
 from tests.mutants.broken.cache import SlidingWindow
 
 
@@ -74,3 +78,14 @@ def test_a_failed_write_leaves_the_old_file(trace, saved, monkeypatch):
 
 def test_a_copy_of_a_trace_has_its_digest(trace):
     assert digest(pickle.loads(pickle.dumps(trace))) == digest(trace)
+
+
+@settings(max_examples=12)
+@given(case=strategies.cases("covered-button", kinds=KINDS))
+@example(case=ReversedScroll.bug.case())
+def test_any_case_and_its_trace_come_back_whole(tmp_path_factory, case):
+    folder, trace = tmp_path_factory.mktemp("saved"), run_case(case, ReversedScroll())
+    save_case(case, folder / "case.json")
+    save_trace(trace, folder / "run.simtrace")
+    loaded = load_trace(folder / "run.simtrace")
+    assert (load_case(folder / "case.json"), loaded.events, judge(loaded)) == (case, trace.events, judge(trace))
