@@ -78,7 +78,9 @@ def _smaller(best: Finding, screen: Size) -> Iterator[Case]:
         if len(fewer) < len(faults):
             yield case.with_faults(fewer)
     if length := length_of(case.scenario):
-        yield replace(case, scenario=replace(case.scenario, screen=screen, scale=1.0))
+        # A long case keeps a small screen, on which it runs far faster.
+        if length == USUAL_LENGTH or max(case.scenario.screen) > max(screen) or case.scenario.scale != 1:
+            yield replace(case, scenario=replace(case.scenario, screen=screen, scale=1.0))
         # An inbox takes a few requests more than its length.
         for shorter in (USUAL_LENGTH, (best.verdict.request or length) + 1, length // 2):
             if USUAL_LENGTH <= shorter < length:
