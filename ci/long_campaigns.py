@@ -32,8 +32,10 @@ def simdesk(command, out, *words, until=lambda: False):
         with subprocess.Popen(words, stdout=report, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None and not until():
                 time.sleep(0.2)
+            # A campaign that is ending by itself is left to write its report.
+            time.sleep(0.5 * (process.poll() is None))
             process.send_signal(signal.SIGINT)
-        assert process.returncode in (0, 1, 130), words
+        assert process.returncode in (0, 1, 130, -signal.SIGINT), words
         report.seek(0)
         return json.load(report)
 

@@ -14,7 +14,8 @@ from simdesk.run.inbox import inbox, length_of
 _FIRST_CALLS = {"input": 1, "screenshot": 2, "tree": 2, "request": 2}
 """By the second request or screenshot, a harness is past its start."""
 _BATCH = Detour("detour", 2, actions=oddities.BATCH)
-_NEEDS = {"lost-key-release": Detour("detour", 2, actions=(Press(("ctrl", "a")),)), "refusal": Fault("safety-check", 2)}
+_CHORD = Detour("detour", 2, actions=(Press(("ctrl", "a")),))
+_NEEDS = {"lost-key-release": _CHORD, "refusal": Fault("safety-check", 2)}
 """What a kind has to have beside it, or it may never strike."""
 _MEETINGS = (
     "rate-limit=10@2",
@@ -63,6 +64,7 @@ def sweep(base: Case, others: Iterable[Case]) -> Iterator[Case]:
     yield under(_BATCH)
     for text in ("stop@2", "interruption@2", "stop@input:1", "interruption@input:1", "refused-input@1"):
         yield under(_BATCH, parse_fault(text))
+    yield under(_CHORD, Fault("refused-input", 2))
     yield from (under(*map(parse_fault, text.split())) for text in _MEETINGS)
     for length, screen, scale, text in _SHAPES if length_of(base.scenario) else ():
         scenario = replace(inbox(length), screen=screen, scale=scale)
