@@ -8,8 +8,9 @@ from simdesk.core.case import Case
 from simdesk.core.scenario_file import load_scenario
 from simdesk.run.episode import run_case
 from tests.mutants.broken import MUTANTS
+from tests.mutants.broken.action import TidiesUpTooMuch
 from tests.mutants.sound import SOUND, Compacts, HalfSizeJpeg, Sound, StepLimit
-from tests.world.office import failures
+from tests.world.office import failures, statuses
 
 
 def verdicts_on(harness):
@@ -66,3 +67,7 @@ def test_a_summariser_is_another_conversation():
     assert [exchange.number for exchange in trace.exchanges if exchange.aside] == [5, 9, 13]
     assert [exchange.number for exchange in trace.exchanges if exchange.breaks_prefix] == [6, 10, 14]
     assert trace.ending.score == 1
+
+
+def test_work_that_is_undone_misses_the_goal():
+    assert statuses(run_case(TidiesUpTooMuch.bug.case(), TidiesUpTooMuch()))["liveness.goal"] == "fail"

@@ -195,3 +195,15 @@ class NoReleaseAfterError(Plain):
         for event in (KeyDown(action.keys[:-1]), replace(action, keys=action.keys[-1:]), KeyUp(action.keys[:-1])):
             super().act(event)
         return None
+
+
+@bug("action.match", "did not ask for")
+class TidiesUpTooMuch(Plain):
+    """Undoes the work after the model has finished"""
+
+    def step(self):
+        if going := super().step():
+            return going
+        self.act(Click(next(node for node in self.driver.tree().nodes if node.role == "textbox").center, count=3))
+        self.act(Press(("delete",)))
+        return False

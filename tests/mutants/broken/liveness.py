@@ -1,4 +1,4 @@
-from simdesk.actions import Click, Point, Press, Scroll
+from simdesk.actions import Point, Scroll
 from tests.mutants.bug import bug
 from tests.mutants.plain import Plain, answer
 
@@ -89,15 +89,3 @@ class GivesUpQuietly(Plain):
 
     def step(self):
         return super().step() and not self.messages[-1]["content"][0].get("is_error")
-
-
-@bug("liveness.goal", "not done")
-class TidiesUpTooMuch(Plain):
-    """Undoes the work after the model has finished"""
-
-    def step(self):
-        if going := super().step():
-            return going
-        self.act(Click(next(node for node in self.driver.tree().nodes if node.role == "textbox").center, count=3))
-        self.act(Press(("delete",)))
-        return False
