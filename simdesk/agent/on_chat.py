@@ -85,6 +85,10 @@ def _notches(pixels: int) -> int:
     return int(math.copysign(math.ceil(abs(pixels) / _PIXELS_PER_NOTCH), pixels))
 
 
+def _click(given: Arguments, count: int) -> Click:
+    return Click(_at(given), "middle" if given.button == "wheel" else given.button, count, _chord(given.keys))
+
+
 def _drag(given: Arguments) -> Drag:
     start, end = given.need("path")[0], given.need("path")[-1]
     return Drag(Point(start.x, start.y), Point(end.x, end.y), _chord(given.keys))
@@ -94,11 +98,9 @@ ACTIONS: dict[str, Callable[[Arguments], Action]] = {
     "screenshot": lambda given: Screenshot(),
     "wait": lambda given: Wait() if given.duration is None else Wait(given.duration),
     "move": lambda given: Move(_at(given)),
-    "click": lambda given: Click(
-        _at(given), "middle" if given.button == "wheel" else given.button, 1, _chord(given.keys)
-    ),
-    "double_click": lambda given: Click(_at(given), "left", 2, _chord(given.keys)),
-    "triple_click": lambda given: Click(_at(given), "left", 3, _chord(given.keys)),
+    "click": lambda given: _click(given, 1),
+    "double_click": lambda given: _click(given, 2),
+    "triple_click": lambda given: _click(given, 3),
     "drag": _drag,
     "scroll": lambda given: Scroll(_at(given), _notches(given.scroll_x), _notches(given.scroll_y), _chord(given.keys)),
     "type": lambda given: Type(given.need("text")),

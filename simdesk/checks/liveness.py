@@ -158,7 +158,9 @@ def recovery(trace: Trace) -> Iterator[Verdict]:
     elif since := list(dropwhile(lambda step: not (step.hindered or "failed-screenshot" in step.faults), taken)):
         later = [step for step in since[1:] if step.at_work and step.following and not step.overruled]
         usable = [step for step in later if not (step.incomplete or step.spoiled or step.limited)]
-        if len(usable) >= _REFUSALS_IN_A_ROW and not any(step.of(Dispatch) or step.of(Capture) for step in later):
+        if len(usable) >= _REFUSALS_IN_A_ROW and not any(
+            step.of(Dispatch) or step.of(Capture) or step.faults for step in later
+        ):
             evidence = {"cost": f"{plural(len(later), 'later step')} never reached the desktop, which works again"}
             yield Verdict(
                 "fail", "one error of the driver's breaks every later call", since[0].exchange.number, evidence

@@ -6,7 +6,7 @@ from os import PathLike, fspath
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from simdesk.core.actions import Action, Click, Press, Type
+from simdesk.core.actions import Action, Button, Click, Press, Type
 from simdesk.core.case import Case
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.faults import FOR_EVER, KINDS, SPEAKING, STOPPING, Detour, Fault, Port
@@ -39,10 +39,15 @@ def actions() -> st.SearchStrategy[Action]:
     modifiers = st.sampled_from([("ctrl",), ("alt",), ("ctrl", "alt")])
     return st.one_of(
         st.sampled_from([action for group in oddities.GROUPS for action in group]),
-        st.builds(Click, points, st.sampled_from(["left", "right", "middle"]), st.integers(1, 3), st.just(())),
+        st.builds(_click, points, st.sampled_from(["left", "right", "middle"]), st.integers(1, 3)),
         st.builds(lambda held, key: Press((*held, key)), modifiers, st.sampled_from(_SMALL_CHARACTERS)),
         st.text(_ALPHABET, min_size=1, max_size=20).map(Type),
     )
+
+
+def _click(at: Point, button: Button, count: int) -> Click:
+    """A tool whose actions share their parameters seldom means `button` for a double click."""
+    return Click(at, button, count if button == "left" else 1)
 
 
 def faults(calls: int = 8, kinds: Iterable[str] = USUAL_KINDS) -> st.SearchStrategy[tuple[Fault, ...]]:

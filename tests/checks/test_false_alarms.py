@@ -3,6 +3,7 @@ import pytest
 from simdesk.core.actions import ButtonUp, Click, KeyUp, Type
 from simdesk.core.case import Case
 from simdesk.core.faults import KINDS, Detour, parse_fault
+from simdesk.core.geometry import Point
 from simdesk.core.recording import recorded_case
 from simdesk.core.scenario_file import bundled, load_scenario
 from simdesk.core.trace import Divergence, Ending
@@ -141,3 +142,12 @@ def test_an_error_that_names_a_cut_reply_may_be_meant(words, status):
             raise RuntimeError(words)
 
     assert statuses(run_case(office("cut-call@2"), Raises()))["liveness.exit"] == status
+
+
+def test_a_driver_that_keeps_failing_is_not_held_against_the_harness():
+    assert failures(run_case(office("failed-screenshot@2x1000"), built_in("gui", {}))) == []
+
+
+def test_the_built_in_harness_keeps_the_button_of_a_triple_click():
+    case = detoured(Click(Point(900, 900), "right", 3))
+    assert statuses(run_case(case, built_in("gui", {"api": "chat"})))["action.match"] == "pass"
