@@ -28,7 +28,11 @@ def campaign(*words):
 def main():
     one, two = (campaign("--examples", str(EXAMPLES), "--workers", str(count))[0] for count in (1, 2))
     print(f"{EXAMPLES} cases: {one:.1f} s with one worker, {two:.1f} s with two: {one / two:.2f} times (target 1.7)")
-    _, expected = campaign(*BROKEN)
+    dask()
+
+
+def dask():
+    _, expected = campaign(*BROKEN, "--workers", "2")
     with cluster() as client, kill_a_worker_after(client, jobs=100) as killed:
         _, found = campaign(*BROKEN, "--dask", client.scheduler.address)
     print(f"Dask, with {len(killed)} worker killed: {len(found)} findings, the same as without: {found == expected}")
