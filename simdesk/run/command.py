@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -63,7 +64,7 @@ class Command:
     def _start(self, variables: dict[str, str], output: Path) -> subprocess.Popen[bytes]:
         task, url = variables["SIMDESK_TASK"], variables["SIMDESK_URL"]
         words = [word.replace("{url}", url).replace("{task}", task) for word in self.words]
-        with output.open("wb") as sink:
+        with output.open("wb") as sink, _sigint_heeded():
             try:
                 return subprocess.Popen(
                     words,
@@ -78,6 +79,15 @@ class Command:
                 raise InputError(f"command not found: {words[0]}{hint}") from None
             except (OSError, ValueError) as error:
                 raise InputError(f"cannot run {words[0]}: {getattr(error, 'strerror', error)}") from None
+
+
+@contextlib.contextmanager
+def _sigint_heeded() -> Iterator[None]:
+    """A shell's background job ignores SIGINT, and a harness that inherited that could not be stopped."""
+    with contextlib.ExitStack() as stack:
+        if signal.getsignal(signal.SIGINT) == signal.SIG_IGN and threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, lambda *_: None))
+        yield
 
 
 class _Watch:

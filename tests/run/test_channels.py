@@ -1,3 +1,4 @@
+import signal
 import sys
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import pytest
 
 from simdesk.run.command import Command
 from simdesk.run.episode import run_case
+from tests.conftest import ROOT
 from tests.world.office import failures, office
 
 LISTENER = [sys.executable, Path(__file__).with_name("listener.py")]
@@ -48,3 +50,22 @@ def test_what_needs_an_undeclared_channel_is_skipped(cli, scenario, flag):
     outcome = cli("run", scenario, "--json", "--", "touch", "started")
     assert (outcome.status, outcome.run["ending"], Path("started").exists()) == (0, "skipped", False)
     assert flag in outcome.verdict("liveness.goal")["message"]
+
+
+def test_a_stop_arrives_although_simdesk_itself_ignores_sigint(cli):
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        run = cli(
+            "run",
+            "stop-request",
+            "--json",
+            "--stop",
+            "sigint",
+            "--",
+            sys.executable,
+            ROOT / "docs/shell_agent.py",
+            "{task}",
+        ).run
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert (run["ending"], run["score"]) == ("stopped", 1)
