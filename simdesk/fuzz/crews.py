@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from simdesk.core.errors import SetupError
+from simdesk.fuzz.deputy import delegate
 from simdesk.fuzz.trial import Bench
 from simdesk.run.options import Options
 from simdesk.run.own_code import own_code
@@ -151,6 +152,9 @@ def _cluster(options: Options) -> Iterator[Crew]:
         if not (workers := len(client.nthreads())):
             raise SetupError(f"the Dask cluster at {options.dask} has no workers")
         try:
-            yield Crew(partial(client.submit, _work, options, pure=False), workers * _QUEUED_PER_WORKER)
-        except distributed.KilledWorker:
-            raise SetupError("one case has killed several Dask workers; without --dask you will see why") from None
+            yield Crew(
+                lambda job: client.submit(delegate, partial(_work, options, job), pure=False),
+                workers * _QUEUED_PER_WORKER,
+            )
+        except (distributed.KilledWorker, EOFError):
+            raise SetupError("a case kills the process that runs it; without --dask you will see why") from None
