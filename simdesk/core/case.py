@@ -91,6 +91,9 @@ class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def all_faults(self) -> tuple[Fault, ...]:
         return self.scenario.faults + self.faults + self.detours
 
+    def with_more_faults(self, faults: Iterable[Fault]) -> "Case":
+        return self.with_faults([*self.faults, *self.detours, *faults])
+
     def with_faults(self, faults: Iterable[Fault]) -> "Case":
         """These in place of its `faults` and `detours`."""
         given = tuple(dict.fromkeys(faults))

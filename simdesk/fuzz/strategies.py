@@ -93,7 +93,7 @@ def cases(*sources: str | PathLike[str] | Case, kinds: Iterable[str] = USUAL_KIN
         base, calls = _given(draw, given) if given else _generated(draw)
         settings = replace(base.settings, model_seconds=draw(st.sampled_from((base.settings.model_seconds, 0.2, 25))))
         added = draw(plans[min(calls, _MOST_CALLS)])
-        return replace(base, settings=settings).with_faults([*base.faults, *base.detours, *added])
+        return replace(base, settings=settings).with_more_faults(added)
 
     return drawn()
 

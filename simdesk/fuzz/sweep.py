@@ -54,7 +54,7 @@ _SHAPES: tuple[tuple[int, Size, float, str], ...] = (
 
 def sweep(base: Case, others: Iterable[Case]) -> Iterator[Case]:
     def under(*faults: Fault) -> Case:
-        return base.with_faults([*base.faults, *base.detours, *faults])
+        return base.with_more_faults(faults)
 
     for name, kind in KINDS.items():
         if name != "detour":

@@ -19,7 +19,7 @@ from simdesk.run.own_code import own_code, own_function
 
 def with_options(case: Case, options: Options) -> Case:
     given = {name: value for name in ("models", "dialect", "tools", "budget") if (value := getattr(options, name))}
-    case = case.with_faults([*case.faults, *case.detours, *map(parse_fault, options.faults)])
+    case = case.with_more_faults(map(parse_fault, options.faults))
     return replace(case, settings=replace(case.settings, **given))
 
 

@@ -141,7 +141,7 @@ class Simulator:
         with contextlib.chdir(self._root):
             pairs = tuple(f"{key}={value}" for key, value in (budget or {}).items())
             options = Options.gather({"budget": pairs}, None) if pairs else self._options
-        return with_options(source.with_faults([*source.faults, *source.detours, *added]), options)
+        return with_options(source.with_more_faults(added), options)
 
     def _ignoring(self, ignore: Iterable[str]) -> Policy:
         return with_fields(self._policy, ignore=(*self._policy.ignore, *map(str, _listed(ignore))))
