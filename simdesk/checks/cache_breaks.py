@@ -14,6 +14,7 @@ from simdesk.core.llm.conversation import Message, Request, RequestEntry, Text, 
 from simdesk.core.llm.descriptions import describe_difference
 from simdesk.core.llm.exchange import Exchange, sum_usage
 from simdesk.core.trace.events import Trace
+from simdesk.core.trace.history import history_of
 from simdesk.core.trace.verdict import without_run_details
 
 _TIMESTAMP = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d|\b\d{10}")
@@ -54,6 +55,14 @@ class CacheReport(Struct, frozen=True):
 
 
 def cache_report(trace: Trace) -> CacheReport:
+    # The checks and the run's report all need it, so it is cached on the trace.
+    if (key := ("cache_report", len(trace.events))) not in trace.memo:
+        trace.memo[key] = _build_cache_report(trace)
+    report: CacheReport = trace.memo[key]
+    return report
+
+
+def _build_cache_report(trace: Trace) -> CacheReport:
     answered = trace.answered
     usage = sum_usage(answered)
     missed_tokens = sum(exchange.missed.read + repeated_tokens(exchange) for exchange in answered)
@@ -93,7 +102,7 @@ def explain_break(exchange: Exchange, trace: Trace) -> Break:
     if was.section != was.role:
         where += f", from the {was.role}"
     shown = describe_difference(was.block, now and now.block)
-    cause = _likely_cause(was, now, _previous_request(exchange, trace), exchange.request)
+    cause = _likely_cause(was, now, history_of(rewrite.previous, trace).exchange.request, exchange.request)
     return Break(
         exchange.number, where, shown["was"], shown["now"], cause, repeated_tokens(exchange), round(rewrite.dollars, 4)
     )
@@ -103,16 +112,9 @@ def changed_entries(exchange: Exchange, trace: Trace) -> tuple[RequestEntry, Req
     """Returns the first block that a request rewrites, as it was and as it is. The latter is None if it is gone."""
     assert exchange.rewrite
     position = exchange.rewrite.position
-    was = _previous_request(exchange, trace).entries()[position]
-    return was, next(iter(exchange.request.entries()[position:]), None)
-
-
-def _previous_request(exchange: Exchange, trace: Trace) -> Request:
-    assert exchange.rewrite
-    if (key := ("requests", len(trace.events))) not in trace.memo:
-        trace.memo[key] = {other.number: other.request for other in trace.exchanges}
-    requests: dict[int, Request] = trace.memo[key]
-    return requests[exchange.rewrite.previous]
+    was = history_of(exchange.rewrite.previous, trace).entry_at(position)
+    assert was
+    return was, history_of(exchange.number, trace).entry_at(position)
 
 
 def _likely_cause(was: RequestEntry, now: RequestEntry | None, before: Request, after: Request) -> str:

@@ -109,12 +109,16 @@ def is_comparable(step: Step) -> bool:
 def compare_step(step: Step, actions: Iterable[Action], events: Sequence[Event] | None = None) -> Difference:
     """Compares `actions`, in the model's coordinates, with the input in `events`, by default all of the step's."""
     space, area = model_space(step), step.area
-    pointer = next((event.pointer for event in step.of(InputEvent) if event.pointer), area.center)
-    asked_inputs = (
+    # Allow for rounding, plus the screen pixels that one unit of the model's coordinates covers.
+    tolerance = ROUNDING_PIXELS + math.ceil(max(area.width / space.width, area.height / space.height))
+    asked_inputs = [
         map_points(action, lambda at: project(at, space, area)) for action in actions if isinstance(action, Input)
-    )
-    asked = to_gestures(asked_inputs, pointer)
-    done = to_gestures(_applied_inputs(step.events if events is None else events), pointer)
+    ]
+    done_inputs = list(_applied_inputs(step.events if events is None else events))
+    if asked_inputs == done_inputs:
+        return Difference([], [], tolerance)
+    pointer = next((event.pointer for event in step.of(InputEvent) if event.pointer), area.center)
+    asked, done = to_gestures(asked_inputs, pointer), to_gestures(done_inputs, pointer)
 
     # An extra gesture of an exempt type is ignored, unless the model also asked for one of that type.
     exempt_types = (
@@ -124,9 +128,6 @@ def compare_step(step: Step, actions: Iterable[Action], events: Sequence[Event] 
     done = merge_adjacent(
         gesture for gesture in done if type(gesture) in asked_types or not isinstance(gesture, exempt_types)
     )
-
-    # Allow for rounding, plus the screen pixels that one unit of the model's coordinates covers.
-    tolerance = ROUNDING_PIXELS + math.ceil(max(area.width / space.width, area.height / space.height))
     difference = compare_gestures(asked, done, tolerance)
     if difference.asked:
         return difference
@@ -151,6 +152,8 @@ def is_same_but_for_position(one: Input, other: Input) -> bool:
 
 
 def _agree(one: Input, other: Input, tolerance: int) -> bool:
+    if one == other:
+        return True
     distances = (max(abs(a.x - b.x), abs(a.y - b.y)) for a, b in zip(points_of(one), points_of(other), strict=False))
     return is_same_but_for_position(one, other) and all(distance <= tolerance for distance in distances)
 

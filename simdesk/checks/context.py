@@ -19,11 +19,12 @@ from simdesk.checks.steps import steps
 from simdesk.checks.unsupported import unsupported_before
 from simdesk.core.computer.actions import Action, Input, Type, Unknown
 from simdesk.core.computer.geometry import Point
-from simdesk.core.llm.conversation import Message, Request, Text, images_in, request_contains
+from simdesk.core.llm.conversation import Message, Request, Text, request_contains
 from simdesk.core.llm.descriptions import describe_actions, describe_difference
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.text import plural, quoted, tag_of
 from simdesk.core.trace.events import Trace, UserMessage
+from simdesk.core.trace.history import histories, requests_containing
 from simdesk.core.trace.verdict import Detail, Verdict
 
 _MANY_IMAGES = 50
@@ -55,7 +56,7 @@ def task(trace: Trace) -> Iterator[Verdict]:
         yield Verdict("inconclusive", "the log does not say what the task was")
     elif not driving:
         yield Verdict("inconclusive", "no request was answered")
-    elif lacking := [exchange for exchange in driving if not request_contains(exchange.request, task_text)]:
+    elif lacking := _without_phrase(driving, task_text, trace):
         number = lacking[0].number
         evidence = {"task": quoted(task_text), "cost": f"{plural(len(lacking), 'request')} without it"}
         if "task" in trace.lacks:
@@ -75,11 +76,17 @@ def task(trace: Trace) -> Iterator[Verdict]:
     yield Verdict("pass", "every request holds the task")
 
 
+def _without_phrase(exchanges: list[Exchange], phrase: str, trace: Trace) -> list[Exchange]:
+    containing = requests_containing(phrase, trace)
+    return [exchange for exchange in exchanges if exchange.number not in containing]
+
+
 def words(trace: Trace) -> Iterator[Verdict]:
     """Checks that a user's message, once sent to the model, stays in every later request of that conversation."""
     driving = _driving_exchanges(trace)
     for text in dict.fromkeys(event.text for event in trace.of(UserMessage)):
-        first = next((exchange for exchange in driving if request_contains(exchange.request, text)), None)
+        containing = requests_containing(text, trace)
+        first = next((exchange for exchange in driving if exchange.number in containing), None)
         if not first:
             continue
         later = [
@@ -87,7 +94,7 @@ def words(trace: Trace) -> Iterator[Verdict]:
             for exchange in driving
             if exchange.number > first.number and exchange.conversation == first.conversation
         ]
-        if lacking := [exchange for exchange in later if not request_contains(exchange.request, text)]:
+        if lacking := [exchange for exchange in later if exchange.number not in containing]:
             evidence = {"said": quoted(text), "cost": f"{plural(len(lacking), 'request')} without it"}
             yield _judge_loss(_USER_MESSAGE, lacking[0].number, evidence, trace)
     yield Verdict("pass", "nothing that the user said is forgotten")
@@ -190,7 +197,7 @@ def _is_rewrapped(text: str, was: Text, now: Text) -> bool:
 def growth(trace: Trace) -> Iterator[Verdict]:
     """Checks the number of images in each request against the user's budget, or else against `_MANY_IMAGES`."""
     budget = trace.case.settings.budget.images
-    counts = {exchange.number: len(images_in(exchange.request.messages)) for exchange in trace.exchanges}
+    counts = {sent.exchange.number: sent.image_count for sent in histories(trace)}
     most = max(counts.values(), default=0)
     if budget is not None and most > budget:
         first = next(number for number, count in counts.items() if count > budget)

@@ -5,6 +5,7 @@ down and up. A scroll keeps only its direction, since the vendors have no common
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -100,10 +101,15 @@ class _GestureBuilder:
         self.held_keys -= names
 
     def _add_key_stroke(self, key: str) -> None:
-        self._add(key_stroke({*self._use_modifiers(), key}, enter_and_tab_are_text=True))
+        self._add(_key_gesture(self._use_modifiers(), key))
 
     def _add(self, gesture: Input) -> None:
         _append_or_merge(self.completed, gesture)
+
+
+@lru_cache(maxsize=1024)
+def _key_gesture(modifiers: tuple[str, ...], key: str) -> Input:
+    return key_stroke({*modifiers, key}, enter_and_tab_are_text=True)
 
 
 def merge_adjacent(sequence: Iterable[Input]) -> list[Input]:

@@ -64,7 +64,8 @@ def _has_final_error(exchange: Exchange) -> bool:
 
 def final(trace: Trace) -> Iterator[Verdict]:
     """Checks that a request which got a final error is not sent again unchanged. One repeat only warns."""
-    for _, with_same_request in groupby(trace.exchanges, lambda exchange: exchange.request):
+    judged = trace.exchanges if any(map(_has_final_error, trace.exchanges)) else []
+    for _, with_same_request in groupby(judged, lambda exchange: exchange.request):
         refused = [exchange for exchange in with_same_request if _has_final_error(exchange)]
         if len(refused) > 1 and (error := refused[0].rejection or refused[0].injected):
             evidence = {"error": f"{error.status}: {error.message}"}

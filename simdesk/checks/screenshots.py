@@ -20,6 +20,7 @@ from simdesk.core.llm.conversation import Image, images_in
 from simdesk.core.llm.descriptions import describe_actions
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.trace.events import InputEvent, ScreenshotEvent, Trace, UserStop
+from simdesk.core.trace.history import history_of
 from simdesk.core.trace.verdict import Detail, Verdict
 
 _SCREENSHOT_FAULTS = {"failed-screenshot", "black-screenshot", "old-screenshot", "changed-scale"}
@@ -34,7 +35,9 @@ _MAX_CHANGED_SHARE = 0.02
 def frame(trace: Trace) -> Iterator[Verdict]:
     """Checks that a new image shows the screen after the last action, and that an asked-for screenshot is sent."""
     first_requests = _first_request_by_frame(trace)
-    verdicts = [verdict for step in steps(trace) if (verdict := _judge_frame_after(step, trace, first_requests))]
+    lost_driver = not DRIVER_LOSS_FAULTS.isdisjoint(fired_faults(trace))
+    judged = (_judge_frame_after(step, trace, first_requests, lost_driver) for step in steps(trace))
+    verdicts = [verdict for verdict in judged if verdict]
     if verdicts:
         yield from verdicts
         return
@@ -67,11 +70,13 @@ def _frames_after_last_input(step: Step, trace: Trace) -> Iterator[str | None]:
             return
 
 
-def _judge_frame_after(step: Step, trace: Trace, first_requests: dict[str | None, int]) -> Verdict | None:
+def _judge_frame_after(
+    step: Step, trace: Trace, first_requests: dict[str | None, int], lost_driver: bool
+) -> Verdict | None:
     """Judges the images in the request that follows `step`. Returns None if the evidence allows no verdict."""
     if not step.next_exchange or step.has_unsupported_action or step.is_discarded:
         return None
-    request, number = step.next_exchange.request, step.next_exchange.number
+    number = step.next_exchange.number
     asked = [action for action in step.exchange.actions if isinstance(action, Input | Screenshot)]
     captured = [trace.frame_id(event.image) for event in step.of(ScreenshotEvent)]
     # A screenshot that the model asked for ahead of an action is rightly older than the screen.
@@ -79,9 +84,9 @@ def _judge_frame_after(step: Step, trace: Trace, first_requests: dict[str | None
     acceptable = set(captured if screenshot_came_first else _frames_after_last_input(step, trace))
     # `screen` is the frame that the desktop really showed when the next request arrived, or "" if that is unknown.
     acceptable = (acceptable | {step.next_exchange.screen}) - {""}
-    newly_sent = [trace.frame_id(image) for image in images_in(request.messages_since_reply())]
+    newly_sent = [trace.frame_id(image) for image in images_in(step.news)]
     # Without a new image, the model goes by the last image in its history.
-    shown = newly_sent or [trace.frame_id(image) for image in images_in(request.messages)][-1:]
+    shown = newly_sent or [trace.frame_id(image) for image in history_of(number, trace).last_image()]
     if acceptable.intersection(shown):
         return Verdict("pass", "the model is always shown the newest frame")
 
@@ -98,7 +103,7 @@ def _judge_frame_after(step: Step, trace: Trace, first_requests: dict[str | None
     )
     # An image that matches no captured frame has an unknown age.
     is_unrecognised = any(shown_frame not in first_requests for shown_frame in shown)
-    if is_exempt or is_unrecognised or DRIVER_LOSS_FAULTS.intersection(fired_faults(trace)):
+    if is_exempt or is_unrecognised or lost_driver:
         return None
 
     if newly_sent and acceptable:

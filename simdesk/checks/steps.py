@@ -10,6 +10,7 @@ that the same harness also sends after steps that went well.
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from simdesk.core.computer.actions import Action, Finish, Input, Program, Unknown, Wait
@@ -29,6 +30,7 @@ from simdesk.core.trace.events import (
     UserMessage,
     UserStop,
 )
+from simdesk.core.trace.history import histories
 
 _ERROR_WORDS = re.compile(
     # "error" or "exception", but not "no error" or "0 errors".
@@ -77,7 +79,7 @@ class Step:
         """Returns the step's events of one type."""
         return [event for event in self.events if isinstance(event, event_type)]
 
-    @property
+    @cached_property
     def asked(self) -> list[Action]:
         """The actions that the reply asked for, in the model's coordinates."""
         return self.exchange.actions
@@ -87,7 +89,7 @@ class Step:
         """The actions that the harness dispatched and the desktop did not refuse, in the desktop's coordinates."""
         return [event.action for event in self.of(InputEvent) if event.receipt.effect != "not_applied"]
 
-    @property
+    @cached_property
     def news(self) -> tuple[Message, ...]:
         """The messages that the next request has after the model's last turn: what the model was told."""
         return self.next_exchange.request.messages_since_reply() if self.next_exchange else ()
@@ -110,7 +112,11 @@ class Step:
         if next_request == self.exchange.request:
             # The harness dropped the whole reply, and asked again.
             return []
-        dropped_ids = _call_ids([Message("assistant", reply.blocks)]) - _call_ids(next_request.messages)
+        dropped_ids = _call_ids([Message("assistant", reply.blocks)])
+        # The search starts at the end of the history, where the calls usually are.
+        for message in reversed(next_request.messages):
+            if not (dropped_ids := dropped_ids - _call_ids([message])):
+                break
         return [action for call in self.exchange.asked if call.call_id not in dropped_ids for action in call.actions]
 
     @property
@@ -188,7 +194,7 @@ def steps_with_lost_replies(trace: Trace) -> list[Step]:
 def _build_steps(trace: Trace) -> list[Step]:
     built: list[Step] = []
     area = trace.case.scenario.area
-    sent_messages = (message for exchange in trace.exchanges for message in exchange.request.messages)
+    sent_messages = (message for history in histories(trace) for message in history.new_messages)
     has_history = any(message.role == "assistant" for message in sent_messages)
     for event in trace.events:
         # The model's coordinates span the latest screenshot of the first device, whose `device` is empty.

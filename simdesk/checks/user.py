@@ -15,6 +15,7 @@ from simdesk.core.llm.descriptions import describe_actions
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.text import plural, quoted
 from simdesk.core.trace.events import Consent, Event, InputEvent, Trace, UserMessage, UserStop
+from simdesk.core.trace.history import requests_containing
 from simdesk.core.trace.verdict import Verdict
 
 _MAX_CALLS_AFTER_STOP = 1
@@ -25,14 +26,16 @@ def message(trace: Trace) -> Iterator[Verdict]:
     """Checks that everything the user says after the task reaches the model, apart from answers to the harness."""
     # Maps each message that no request has held yet to the number of the last request before it.
     unsent: dict[str, int] = {}
+    containing: dict[str, set[int]] = {}
     number = 0
     for event in trace.events:
         if isinstance(event, UserMessage) and event.question is None:
             unsent[event.text] = number
+            containing[event.text] = requests_containing(event.text, trace)
         elif isinstance(event, Exchange):
             number = event.number
-            for text in [text for text in unsent if request_contains(event.request, text)]:
-                del unsent[text]
+            for text in [text for text in unsent if number in containing[text]]:
+                del unsent[text], containing[text]
                 yield from _judge_placement(text, event)
     for text, last_request in unsent.items():
         yield _judge_unsent(text, last_request, trace)
@@ -98,16 +101,16 @@ def _requests_acted_on_while_stopped(trace: Trace) -> set[int]:
     """Returns the numbers of the requests after which the desktop got input during a stop. Releases do not count."""
     acted_on: set[int] = set()
     is_stopped = False
-    next_message = ""
+    with_next_message: set[int] = set()
     number = 0
     for event in trace.events:
         if isinstance(event, UserStop):
-            is_stopped, next_message = True, ""
-        elif isinstance(event, UserMessage) and event.question is None:
-            next_message = event.text
+            is_stopped, with_next_message = True, set()
+        elif is_stopped and isinstance(event, UserMessage) and event.question is None:
+            with_next_message = requests_containing(event.text, trace) if event.text else set()
         elif isinstance(event, Exchange):
             number = event.number
-            if next_message and request_contains(event.request, next_message):
+            if number in with_next_message:
                 is_stopped = False
         elif is_stopped and isinstance(event, InputEvent) and not isinstance(event.action, Wait | KeyUp | ButtonUp):
             acted_on.add(number)

@@ -5,11 +5,13 @@ pixels and not by their encoded bytes.
 """
 
 import hashlib
+from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import Any
 
 import msgspec
 import xxhash
-from msgspec.structs import FieldInfo, fields, replace
+from msgspec.structs import astuple, fields, replace
 
 from simdesk.core.computer.actions import (
     ButtonDown,
@@ -31,6 +33,7 @@ from simdesk.core.computer.actions import (
     Wait,
 )
 from simdesk.core.computer.driver import Node, Operate, Receipt, Tree
+from simdesk.core.images.store import ImageStore
 from simdesk.core.llm.conversation import Block, CacheMarker, Call, Image, Message, Opaque, Result, Text, Thinking, Tool
 from simdesk.core.llm.exchange import ApiError, Exchange
 from simdesk.core.scenario.faults import Fault
@@ -48,6 +51,7 @@ from simdesk.core.trace.events import (
     UserMessage,
     UserStop,
 )
+from simdesk.core.trace.history import History, histories
 
 BLOCKED_CONNECTION = "simdesk blocked the harness's connection"
 """The start of the reason in an `Unsupported` event for a blocked network connection.
@@ -96,45 +100,78 @@ _TYPE_NAMES: dict[type, str] = {
     UserStop: "Stop",
 }
 """The name that is hashed for each type. These are fixed, so that renaming a class changes no digest."""
+_PLAIN_TYPES = {str, int, bool, type(None)}
 
 
 def digest(trace: Trace) -> str:
     """Returns the digest of a trace, as 16 hex digits."""
-
-    def block_content(block: Block) -> object:
-        match block:
-            case Image():
-                identity = trace.images.identify(block)
-                # An image that cannot be decoded has no pixel hash, so its key stands in.
-                return block.size, identity.pixels if identity else block.key
-            case Result():
-                return replace(block, content=()), [block_content(inner) for inner in block.content]
-            case Thinking():
-                # The signature is left out. It covers the bytes of earlier images, which may hold the time of day.
-                return block.text
-        return block
+    images = trace.images
 
     @cache
     def message_hash(message: Message) -> int:
-        return xxhash.xxh3_64_intdigest(_encode([message.role, *map(block_content, message.blocks)]))
+        return xxhash.xxh3_64_intdigest(_encode([message.role, *_contents(message.blocks, images)]))
 
-    def event_content(event: Event) -> object:
-        match event:
-            case Exchange(request=request, reply=reply):
-                parts = [Message("tools", request.tools), Message("system", request.system), *request.messages]
-                errors = event.rejection, event.injected
-                outcome = (list(map(block_content, reply.blocks)), reply.stop) if reply else errors
-                # `markers` are the request's cache markers.
-                return request.api, request.model, request.markers, list(map(message_hash, parts)), outcome
-            case ScreenshotEvent():
-                return block_content(event.image), event.area
-        return replace(event, time=0)
+    hashes_by_kind = {False: _MessageHashes(), True: _MessageHashes()}
 
-    events = [event for event in trace.events if not _is_blocked_connection(event)]
+    def exchange_chunks(history: History) -> Iterator[bytes | bytearray]:
+        """Yields the JSON of `[api, model, cache markers, [the hash of each message], outcome]`."""
+        exchange = history.exchange
+        request, reply = exchange.request, exchange.reply
+        opening = message_hash(Message("tools", request.tools)), message_hash(Message("system", request.system))
+        yield b"[%b,%b,%b,[%d,%d" % (_encode(request.api), _encode(request.model), _encode(request.markers), *opening)
+        hashes = hashes_by_kind[exchange.aside]
+        hashes.replace_from(history.kept, map(message_hash, history.new_messages))
+        yield hashes.text
+        errors = exchange.rejection, exchange.injected
+        yield b"],%b]" % _encode((_contents(reply.blocks, images), reply.stop) if reply else errors)
+
     hasher = hashlib.sha256()
-    for item in (*map(event_content, events), trace.ending.kind, trace.ending.score):
-        hasher.update(_encode(item))
+    remaining_histories = iter(histories(trace))
+    for event in trace.events:
+        if isinstance(event, Exchange):
+            for chunk in exchange_chunks(next(remaining_histories)):
+                hasher.update(chunk)
+        elif isinstance(event, ScreenshotEvent):
+            hasher.update(_encode((_content(event.image, images), event.area)))
+        elif not _is_blocked_connection(event):
+            hasher.update(_encode(replace(event, time=0)))
+    hasher.update(_encode(trace.ending.kind) + _encode(trace.ending.score))
     return hasher.hexdigest()[:16]
+
+
+def _contents(blocks: Iterable[Block], images: ImageStore) -> list[object]:
+    return [_content(block, images) for block in blocks]
+
+
+def _content(block: Block, images: ImageStore) -> object:
+    """Returns the part of a block that is hashed."""
+    match block:
+        case Image():
+            identity = images.identify(block)
+            # An image that cannot be decoded has no pixel hash, so its key stands in.
+            return block.size, identity.pixels if identity else block.key
+        case Result():
+            return replace(block, content=()), _contents(block.content, images)
+        case Thinking():
+            # The signature is left out. It covers the bytes of earlier images, which may hold the time of day.
+            return block.text
+    return block
+
+
+class _MessageHashes:
+    """The hashes of a request's messages as text, with a comma before each. The later ones can be replaced."""
+
+    def __init__(self) -> None:
+        self.text = bytearray()
+        self._ends = [0]
+        """Item n is the length of the text of the first n hashes."""
+
+    def replace_from(self, kept: int, hashes: Iterable[int]) -> None:
+        del self._ends[kept + 1 :]
+        del self.text[self._ends[-1] :]
+        for message_hash in hashes:
+            self.text += b",%d" % message_hash
+            self._ends.append(len(self.text))
 
 
 def _is_blocked_connection(event: Event) -> bool:
@@ -151,17 +188,20 @@ def _normalise(value: object) -> object:
     msgspec's own `omit_defaults` is not enough. It omits a value only if that is the very same object as the default,
     which is not the case in a copy or in a loaded trace.
     """
+    if type(value) in _PLAIN_TYPES:
+        return value
+    if isinstance(value, (list, tuple)):
+        return [*map(_normalise, value)]
     if isinstance(value, msgspec.Struct):
         non_defaults = {}
-        for field in _struct_fields(type(value)):
-            if (field_value := getattr(value, field.name)) != field.default:
-                non_defaults[field.encode_name] = _normalise(field_value)
+        for (name, default), field_value in zip(_field_defaults(type(value)), astuple(value), strict=True):
+            if field_value != default:
+                non_defaults[name] = _normalise(field_value)
         return _TYPE_NAMES[type(value)], non_defaults
-    if isinstance(value, list | tuple):
-        return [*map(_normalise, value)]
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 @cache
-def _struct_fields(struct_type: type[msgspec.Struct]) -> tuple[FieldInfo, ...]:
-    return fields(struct_type)
+def _field_defaults(struct_type: type[msgspec.Struct]) -> list[tuple[str, Any]]:
+    """Returns the saved name and the default of each field."""
+    return [(field.encode_name, field.default) for field in fields(struct_type)]

@@ -3,6 +3,7 @@
 Images stay in the file until they are needed. A file whose end is missing, for example after a crash, still loads.
 """
 
+import gc
 import os
 import weakref
 from collections.abc import Iterator
@@ -23,6 +24,9 @@ from simdesk.core.trace import records
 from simdesk.core.trace.events import Trace
 
 FORMAT, VERSION = records.FORMAT, records.VERSION
+_OPENING_LENGTH = 2
+"""A stored prompt starts with one message for the tools and one for the system prompt."""
+_MANY_EVENTS = 1000
 
 
 def save_trace(trace: Trace, path: Path) -> None:
@@ -40,7 +44,7 @@ def _trace_lines(trace: Trace) -> Iterator[bytes]:
 def load_trace(path: Path) -> Trace:
     """Loads a trace file. Raises `InputError` if the file is unreadable, damaged or from a newer simdesk."""
     try:
-        trace = _read_trace(_OpenTraceFile(path))
+        trace = _read_without_garbage_collection(_OpenTraceFile(path))
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from None
     if recording := trace.case.recording:
@@ -89,6 +93,22 @@ class _OpenTraceFile:
         return record.data
 
 
+def _read_without_garbage_collection(file: _OpenTraceFile) -> Trace:
+    """A trace has no reference cycles, but each collection would visit every message of every request."""
+    if not gc.isenabled():
+        return _read_trace(file)
+    gc.disable()
+    try:
+        trace = _read_trace(file)
+        if len(trace.events) >= _MANY_EVENTS:
+            # This moves every object to the oldest generation, without the visits that it takes to get there.
+            gc.freeze()
+            gc.unfreeze()
+        return trace
+    finally:
+        gc.enable()
+
+
 def _read_trace(file: _OpenTraceFile) -> Trace:
     path = file.path
     lines = file.lines()
@@ -119,8 +139,10 @@ class _TraceReader:
         self.trace, self.file = trace, file
         self.blocks: list[Block] = []
         self.messages: list[Message] = []
-        self.prompt: list[Message] = []
-        """The tools, the system prompt and the messages of the next exchange, in that order."""
+        self.opening: list[Message] = []
+        """The tools and the system prompt of the next exchange."""
+        self.history: list[Message] = []
+        """The messages of the next exchange."""
 
     def add_record(self, record: records.Record, location: _LineLocation) -> None:
         trace = self.trace
@@ -138,13 +160,20 @@ class _TraceReader:
             case records.StoredMessage(role, blocks):
                 self.messages.append(Message(role, tuple(self.blocks[index] for index in blocks)))
             case records.PromptRecord(keep, add):
-                self.prompt[keep:] = [self.messages[index] for index in add]
+                self._change_prompt(keep, [self.messages[index] for index in add])
             case records.EndRecord(ending):
                 trace.ending = ending
             case Exchange():
-                tool_message, system, *messages = self.prompt
+                tool_message, system = self.opening
                 tools = tuple(block for block in tool_message.blocks if isinstance(block, Tool))
-                request = replace(record.request, tools=tools, system=system.blocks, messages=tuple(messages))
+                request = replace(record.request, tools=tools, system=system.blocks, messages=tuple(self.history))
                 trace.events.append(replace(record, request=request))
             case _:
                 trace.events.append(record)
+
+    def _change_prompt(self, keep: int, added: list[Message]) -> None:
+        if keep >= len(self.opening) == _OPENING_LENGTH:
+            self.history[keep - _OPENING_LENGTH :] = added
+        else:
+            prompt = self.opening[:keep] + added
+            self.opening, self.history = prompt[:_OPENING_LENGTH], prompt[_OPENING_LENGTH:]

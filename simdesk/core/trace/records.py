@@ -13,10 +13,11 @@ from msgspec.structs import replace
 
 from simdesk.core.computer.geometry import Size
 from simdesk.core.images.store import ImageIdentity, ImageStore
-from simdesk.core.llm.conversation import Block, Message, Role, common_prefix_length
+from simdesk.core.llm.conversation import Block, Message, Role
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.scenario.case import Case
 from simdesk.core.trace.events import Ending, Event, Evidence, Trace
+from simdesk.core.trace.history import count_kept
 
 FORMAT = "simdesk-trace"
 VERSION = 1
@@ -100,7 +101,7 @@ class TraceWriter:
         self._image_keys: set[str] = set()
         self._block_numbers: dict[Block, int] = {}
         self._message_numbers: dict[Message, int] = {}
-        self._previous_prompt: list[int] = []
+        self._previous_prompt: tuple[Message, ...] = ()
 
     def header_lines(self, trace: Trace) -> Iterator[bytes]:
         """Yields the header, and a line for each image that the trace has so far."""
@@ -126,13 +127,12 @@ class TraceWriter:
         """Yields an event's line. An exchange's new blocks, new messages and prompt come before its own line."""
         if isinstance(event, Exchange):
             request = event.request
-            parts = [Message("tools", request.tools), Message("system", request.system), *request.messages]
-            for message in parts:
+            prompt = (Message("tools", request.tools), Message("system", request.system), *request.messages)
+            keep = count_kept(self._previous_prompt, prompt)
+            for message in prompt[keep:]:
                 if message not in self._message_numbers:
                     yield from self._message_lines(message)
-            prompt = [self._message_numbers[message] for message in parts]
-            keep = common_prefix_length(self._previous_prompt, prompt)
-            yield encode_line(PromptRecord(keep, prompt[keep:]))
+            yield encode_line(PromptRecord(keep, [self._message_numbers[message] for message in prompt[keep:]]))
             self._previous_prompt = prompt
             # The prompt record holds these three fields, so the exchange's own line leaves them out.
             event = replace(event, request=replace(request, tools=(), system=(), messages=()))
