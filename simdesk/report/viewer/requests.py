@@ -1,8 +1,6 @@
 """Builds the viewer's request pane: the token counts, and which blocks the cache read, wrote or missed."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from simdesk.checks.cache_breaks import explain_break
@@ -10,8 +8,7 @@ from simdesk.core.llm.conversation import RequestEntry
 from simdesk.core.llm.exchange import Exchange, Usage
 from simdesk.core.text import format_cost
 from simdesk.core.trace.events import Trace
-from simdesk.provider.catalog import Catalog
-from simdesk.provider.prefixes import Prefixes
+from simdesk.report.viewer.cache_ranges import CacheRanges
 from simdesk.report.viewer.lines import Line, Tone, block_label, block_text, safe_line
 
 
@@ -19,8 +16,8 @@ class RequestView(NamedTuple):
     """What the request pane shows, apart from the blocks themselves. The page's script reads these fields by name."""
 
     summary: list[Line]
-    fates: list[tuple[int, Tone]]
-    """Ranges of blocks, each as its end position and `read`, `write` or `miss`. Empty if no cache was simulated."""
+    fates: CacheRanges
+    """Empty if no cache was simulated."""
     markers: list[int]
     """The positions of the blocks that have a cache marker."""
     focus: int
@@ -36,9 +33,8 @@ class RequestView(NamedTuple):
 NO_REQUEST = RequestView(summary=[safe_line("", "No request is sent here.", "dim")], fates=[], markers=[], focus=0)
 
 
-def request_view(exchange: Exchange, trace: Trace, catalog: Catalog, is_simulated: bool) -> RequestView:
-    """Builds the view of one request. `is_simulated` says whether the trace keeps enough to simulate the cache."""
-    ranges = _cache_ranges(exchange, catalog) if is_simulated and exchange.usage.prompt else []
+def request_view(exchange: Exchange, trace: Trace, ranges: CacheRanges) -> RequestView:
+    """Builds the view of one request. `ranges` is empty if the cache was not simulated."""
     first_unread = ranges[0][0] if ranges else 0  # The first range holds the blocks that were read.
     focus = exchange.rewrite.position if exchange.rewrite else first_unread
     markers = [marker.position for marker in exchange.request.markers]
@@ -61,22 +57,6 @@ def entry_line(entry: RequestEntry) -> Line:
     section = entry.section.removeprefix("messages")
     place = {"tools": "", "system": "system "}.get(section, f"{section} {entry.role} ")
     return safe_line(place + block_label(entry.block), block_text(entry.block))
-
-
-def _cache_ranges(exchange: Exchange, catalog: Catalog) -> list[tuple[int, Tone]]:
-    """Works out which blocks were read, written and missed, from the token totals that the trace has.
-
-    Some caches end inside a block. That block is classed with its greater part.
-    """
-    usage = exchange.usage
-    prefixes = Prefixes(exchange.request, catalog[exchange.request.model], account="")
-    midpoints = [(start + end) / 2 for start, end in pairwise(prefixes.tokens)]
-    # The scale is not 1 if the vendor has edited the request, or if the trace has another version's token estimates.
-    scale = prefixes.total / usage.prompt
-    # Each bisection counts the blocks whose midpoint lies before the given number of tokens.
-    read_end = bisect_left(midpoints, usage.read * scale)
-    written_end = bisect_left(midpoints, (usage.read + usage.written) * scale)
-    return [(read_end, "read"), (written_end, "write"), (len(midpoints), "miss")]
 
 
 def _summary_lines(exchange: Exchange, trace: Trace, is_simulated: bool) -> Iterator[Line]:

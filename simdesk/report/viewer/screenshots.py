@@ -5,16 +5,19 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 import PIL.Image
+from msgspec.structs import replace
 
 from simdesk.core.computer.actions import points_of
 from simdesk.core.computer.driver import Operate
 from simdesk.core.computer.geometry import Point, Rect
 from simdesk.core.images import decoding
 from simdesk.core.images.store import ImageStore
-from simdesk.core.llm.conversation import Image, images_in
+from simdesk.core.llm.conversation import Image
+from simdesk.core.llm.exchange import Exchange
 from simdesk.core.trace.events import InputEvent, ScreenshotEvent, Trace
+from simdesk.core.trace.history import history_of
 from simdesk.provider.dialects import DialectDetector
-from simdesk.provider.dialects.dialect import full_screenshots
+from simdesk.provider.dialects.dialect import Dialect, full_screenshots
 from simdesk.report.viewer.lines import escape_controls
 from simdesk.report.viewer.steps import TimelineStep
 
@@ -33,7 +36,25 @@ class MarkedScreenshot(NamedTuple):
     pins: list[Pin]
 
 
-def step_screenshots(step: TimelineStep, trace: Trace, dialects: DialectDetector) -> list[MarkedScreenshot]:
+class SentImageFinder:
+    """Finds the image that each request of a trace shows the model, without reading the request's whole history."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._detect_dialect = DialectDetector(trace.case.settings.dialect, trace.case.settings.tools)
+        self._dialects: dict[object, Dialect | None] = {}
+
+    def newest(self, exchange: Exchange) -> list[Image]:
+        """Returns the request's newest image of a whole screen, or else its newest zoom, as a list of at most one."""
+        request, history = exchange.request, history_of(exchange.number, self._trace)
+        if (key := (exchange.dialect, request.api, request.model, request.tools)) not in self._dialects:
+            self._dialects[key] = self._detect_dialect(request)
+        if history.images_end < len(request.messages):
+            request = replace(request, messages=request.messages[: history.images_end])
+        return [*islice(full_screenshots(request, self._dialects[key]), 1)] or history.last_image()
+
+
+def step_screenshots(step: TimelineStep, trace: Trace, sent_images: list[Image]) -> list[MarkedScreenshot]:
     """Returns each device's screen as the step begins, the request's image if that differs, and later screenshots.
 
     Devices that got input come first. The main device has the name "", and only its screen shows the model's aim.
@@ -45,7 +66,7 @@ def step_screenshots(step: TimelineStep, trace: Trace, dialects: DialectDetector
         asked = [] if capture.device else _asked_pins(step, capture.area)
         done = [pin for event in input_events for pin in _done_pins(event, capture.device, capture.area, step)]
         screenshots.append(_captioned("before" if step.exchange else "last", capture, asked + done))
-    for image in _newest_sent_image(step, dialects):
+    for image in sent_images:
         # An image without a length is from a log that leaves the images out of its requests, so it adds nothing.
         if not any(_is_same_frame(image, shown.image, trace.images) or not image.length for shown in screenshots):
             area = step.latest_screenshots[""].area if "" in step.latest_screenshots else trace.case.scenario.area
@@ -57,14 +78,6 @@ def step_screenshots(step: TimelineStep, trace: Trace, dialects: DialectDetector
         # This log's input is inferred from what was asked, so it would always seem to land where the model aimed.
         return [shown._replace(pins=[pin for pin in shown.pins if pin.kind == "asked"]) for shown in screenshots]
     return screenshots
-
-
-def _newest_sent_image(step: TimelineStep, dialects: DialectDetector) -> list[Image]:
-    """Returns the request's newest image of a whole screen, or else its newest zoom, as a list of at most one."""
-    if not step.exchange:
-        return []
-    request = step.exchange.request
-    return [*islice(full_screenshots(request, dialects(request)), 1)] or images_in(request.messages)[-1:]
 
 
 def _later_screenshots(step: TimelineStep) -> list[MarkedScreenshot]:

@@ -4,22 +4,22 @@ Only the timeline is built in advance. A step's panes are built when they are as
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from simdesk.core.computer.driver import Node
 from simdesk.core.llm.conversation import RequestEntry
-from simdesk.core.llm.exchange import sum_usage
+from simdesk.core.llm.exchange import Exchange, sum_usage
 from simdesk.core.text import plural
 from simdesk.core.trace.events import Trace, TreeEvent
 from simdesk.core.trace.verdict import Verdict, find_not_tested
-from simdesk.provider.catalog import Catalog
-from simdesk.provider.dialects import DialectDetector
 from simdesk.report.real_cache import can_simulate_cache, compare_with_real_cache
 from simdesk.report.terminal import group_by_reason
+from simdesk.report.viewer.cache_ranges import CacheRanges, cache_ranges
 from simdesk.report.viewer.columns import step_columns
 from simdesk.report.viewer.lines import SIGNS, Line, escape_controls, safe_line
 from simdesk.report.viewer.requests import NO_REQUEST, RequestView, request_view
-from simdesk.report.viewer.screenshots import MarkedScreenshot, step_screenshots
+from simdesk.report.viewer.screenshots import MarkedScreenshot, SentImageFinder, step_screenshots
 from simdesk.report.viewer.steps import TimelineStep, timeline_steps, worst_first
 from simdesk.report.viewer.timeline import timeline_row
 
@@ -33,10 +33,13 @@ class StepView(NamedTuple):
     screenshots: list[MarkedScreenshot]
     columns: dict[str, list[Line]]
     request: RequestView
-    entries: list[RequestEntry]
-    """The request's blocks."""
+    exchange: Exchange | None
     tree: list[Line]
     verdicts: list[Line]
+
+    def entries(self) -> list[RequestEntry]:
+        """Returns the request's blocks."""
+        return self.exchange.request.entries() if self.exchange else []
 
 
 class ViewModel:
@@ -52,19 +55,20 @@ class ViewModel:
         # Step 0 is the start of the run, which never has a verdict, and step 1 is the first request if there is one.
         self.initial_index = first_failure or min(1, len(trace.exchanges))
         """The step at which the viewer opens: the first failure, or else the first request."""
-        settings = trace.case.settings
-        self._catalog = Catalog(settings.models)
-        self._dialects = DialectDetector(settings.dialect, settings.tools)
-        self._is_simulated = can_simulate_cache(trace)
+        self._sent_images = SentImageFinder(trace)
+
+    @cached_property
+    def _cache_ranges(self) -> dict[int, CacheRanges]:
+        return cache_ranges(self.trace) if can_simulate_cache(self.trace) else {}
 
     def step_view(self, index: int) -> StepView:
         step = self.steps[index]
         exchange = step.exchange
         return StepView(
-            step_screenshots(step, self.trace, self._dialects),
+            step_screenshots(step, self.trace, self._sent_images.newest(exchange) if exchange else []),
             step_columns(step, self.trace),
-            request_view(exchange, self.trace, self._catalog, self._is_simulated) if exchange else NO_REQUEST,
-            exchange.request.entries() if exchange else [],
+            request_view(exchange, self.trace, self._cache_ranges.get(exchange.number, [])) if exchange else NO_REQUEST,
+            exchange,
             _tree_lines(step),
             _verdict_lines(step.verdicts),
         )

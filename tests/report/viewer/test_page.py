@@ -70,7 +70,7 @@ def test_requests_are_rebuilt_from_their_changes(visit):
     view_model = traces.run_with_faults()
     page, view = visit(view_model), view_model.step_view(view_model.initial_index)
     rows = page.locator("#blocks summary").all_text_contents()
-    for position, (row, entry) in enumerate(zip(rows, view.entries, strict=True)):
+    for position, (row, entry) in enumerate(zip(rows, view.entries(), strict=True)):
         label, text, _ = entry_line(entry)
         assert (
             row.startswith(view.request.cache_status(position)) and f"{label} {text[:200]}".split() == row[6:].split()

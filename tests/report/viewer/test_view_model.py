@@ -34,7 +34,7 @@ def test_asked_done_and_told():
 def test_blocks_are_read_up_to_the_last_marker_of_the_request_before():
     before, view = map(traces.run_with_faults().step_view, (2, 3))
     read = max(before.request.markers) + 1
-    fates = [view.request.cache_status(position) for position in range(len(view.entries))]
+    fates = [view.request.cache_status(position) for position in range(len(view.entries()))]
     assert fates == ["read"] * read + ["write"] * (len(fates) - read)
 
 

@@ -6,10 +6,11 @@ text, tree and image is stored once and referred to by number, and a request sto
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import count, zip_longest
+from itertools import count
 from typing import Any
 
-from simdesk.core.llm.conversation import Image, RequestEntry
+from simdesk.core.llm.conversation import Image
+from simdesk.core.trace.history import History, history_of
 from simdesk.report.viewer.lines import HELP, Line
 from simdesk.report.viewer.requests import entry_line
 from simdesk.report.viewer.view_model import ViewModel
@@ -27,8 +28,8 @@ class PageDataBuilder:
         # Looking up a new key in either of these gives it the next number, from 0.
         self._text_numbers: dict[str, int] = defaultdict(count().__next__)
         self._tree_numbers: dict[_PackedLines, int] = defaultdict(count().__next__)
-        self._previous_request: dict[bool, tuple[int, list[RequestEntry]]] = {}
-        """The step index and the blocks of the last side call (True), and of the last other request (False)."""
+        self._previous_request: dict[bool, tuple[int, History]] = {}
+        """The step index and the history of the last side call (True), and of the last other request (False)."""
 
     def build(self, view_model: ViewModel) -> dict[str, Any]:
         return {
@@ -44,7 +45,7 @@ class PageDataBuilder:
 
     def _pack_step(self, view_model: ViewModel, index: int) -> dict[str, Any]:
         view, row = view_model.step_view(index), view_model.rows[index]
-        exchange = view_model.steps[index].exchange
+        history = history_of(view.exchange.number, view_model.trace) if view.exchange else None
         return {
             **row._asdict(),
             "signs": self._pack_lines(row.signs),
@@ -52,22 +53,25 @@ class PageDataBuilder:
             "shots": [(caption, self._image_number(image), pins) for caption, image, pins in view.screenshots],
             "columns": {title: self._pack_lines(lines) for title, lines in view.columns.items()},
             "prompt": view.request._asdict() | {"summary": self._pack_lines(view.request.summary)},
-            "blocks": self._pack_blocks(index, view.entries, exchange.aside) if exchange else None,
+            "blocks": self._pack_blocks(index, history) if history else None,
             "tree": self._tree_numbers[self._pack_lines(view.tree)],
             "verdicts": self._pack_lines(view.verdicts),
         }
 
-    def _pack_blocks(self, index: int, entries: list[RequestEntry], is_side_call: bool) -> dict[str, Any]:
+    def _pack_blocks(self, index: int, history: History) -> dict[str, Any]:
         """Returns the blocks that differ from those of the previous request, whose step is given as `base`.
 
         Blocks are compared position by position, so that a clock in the system prompt is a single change.
         """
-        base, previous_entries = self._previous_request.get(is_side_call, (None, []))
-        self._previous_request[is_side_call] = index, entries
-        pairs = zip_longest(entries, previous_entries)
-        changed = [position for position, (now, was) in enumerate(pairs) if now and now != was]
+        base, previous = self._previous_request.get(history.exchange.aside, (None, None))
+        self._previous_request[history.exchange.aside] = index, history
+        # The kept messages need no comparison, unless a change in the number of blocks before them has moved them.
+        first_message = history.kept if previous and previous.opening_count == history.opening_count else 0
+        previous_entries = previous.entries_from(first_message) if previous else {}
+        entries = history.entries_from(first_message)
+        changed = [position for position, entry in entries.items() if entry != previous_entries.get(position)]
         lines = self._pack_lines(entry_line(entries[position]) for position in changed)
-        return {"base": base, "length": len(entries), "changes": dict(zip(changed, lines, strict=True))}
+        return {"base": base, "length": history.entry_count, "changes": dict(zip(changed, lines, strict=True))}
 
     def _image_number(self, image: Image) -> int:
         return self.images.setdefault(image.key, (len(self.images), image))[0]

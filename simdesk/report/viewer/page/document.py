@@ -22,8 +22,8 @@ from simdesk.report.viewer.screenshots import decode_or_explain
 from simdesk.report.viewer.view_model import ViewModel
 
 _EMBEDDABLE_TYPES = ("image/png", "image/jpeg", "image/webp")
-_MAX_UNCHANGED_BYTES, _MAX_UNCHANGED_TOTAL_BYTES = 60_000, 10_000_000
-"""An image is embedded unchanged if it fits both the first limit and its share of the second. Others become WebP."""
+_MAX_UNCHANGED_BYTES = 60_000
+"""A larger image becomes WebP, which takes far longer than embedding it unchanged."""
 _MAX_WEBP_SIDE = 1440
 _WEBP_QUALITY = 60
 
@@ -41,9 +41,8 @@ def _page_chunks(view_model: ViewModel) -> Iterator[bytes]:
     # With "<" escaped, nothing in the data can close its script element.
     data = msgspec.json.encode(builder.build(view_model)).replace(b"<", rb"\u003c")
     yield b'<script type="application/json" id="page-data">%b</script>\n' % data
-    max_unchanged_bytes = min(_MAX_UNCHANGED_BYTES, _MAX_UNCHANGED_TOTAL_BYTES // (len(builder.images) or 1))
     for number, image in builder.images.values():
-        source = _image_source(image, view_model.trace.images, max_unchanged_bytes).encode()
+        source = _image_source(image, view_model.trace.images).encode()
         yield b'<script type="text/plain" id="image-%d">%b</script>\n' % (number, source)
     yield f"<script>{script}</script>\n".encode()
 
@@ -52,9 +51,9 @@ def _csp_hash(text: str) -> str:
     return f"sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
 
 
-def _image_source(image: Image, store: ImageStore, max_unchanged_bytes: int) -> str:
+def _image_source(image: Image, store: ImageStore) -> str:
     """Returns the image as a data URL, or a sentence that says why it cannot be shown."""
-    is_embeddable = image.real_type in _EMBEDDABLE_TYPES and image.length <= max_unchanged_bytes
+    is_embeddable = image.real_type in _EMBEDDABLE_TYPES and image.length <= _MAX_UNCHANGED_BYTES
     if is_embeddable and (data := store.data.get(image.key)):
         return _data_url(image.real_type, data)
     picture = decode_or_explain(image, store)

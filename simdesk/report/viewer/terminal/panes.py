@@ -48,17 +48,17 @@ class RequestPane(Vertical):
         yield LinesPane(id="blocks")
 
     def show(self, view: StepView, search_text: str) -> None:
-        request = view.request
+        request, entries = view.request, view.entries()
 
         def build_row(position: int) -> Text:
             cache_status = request.cache_status(position)
-            label, text, _ = entry_line(view.entries[position])
+            label, text, _ = entry_line(entries[position])
             marker = "*" if position in request.markers else " "
             return styled_lines([Line(f"{cache_status:<5}{marker} {label}", text, cache_status)], search_text)
 
         self.query_one(TextPane).show(request.summary, search_text)
         self.query_one(LinesPane).border_title = request.caption
-        self.query_one(LinesPane).set_rows(len(view.entries), build_row, request.focus)
+        self.query_one(LinesPane).set_rows(len(entries), build_row, request.focus)
 
 
 class TextPopup(ModalScreen[None]):
