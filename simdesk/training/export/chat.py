@@ -12,6 +12,7 @@ from typing import Literal
 from msgspec import Struct
 
 from simdesk.core.llm.conversation import Block, Call, Image, Message, Reply, Request, Result, Text, Thinking, Tool
+from simdesk.core.trace.history import count_kept
 from simdesk.provider.apis import chat
 from simdesk.provider.apis.api import is_compaction
 from simdesk.provider.apis.fields import Json, dump_json, load_object
@@ -64,12 +65,25 @@ class ChatConverter:
         self._cache: dict[tuple[Message, ...], list[MessageWithImages]] = {}
 
     def convert_request(self, request: Request) -> list[MessageWithImages]:
+        return self._convert_messages((Message("system", request.system), *request.messages), request.api)
+
+    def convert_appended(self, earlier: Request, request: Request) -> list[MessageWithImages] | None:
+        """Converts only what `request` appends to `earlier`. Returns None unless it appends, starting with a reply."""
+        end = len(earlier.messages)
+        if (request.api, request.system) != (earlier.api, earlier.system) or not 0 < end < len(request.messages):
+            return None
+        # Messages are converted in groups, so the appended ones must start a group.
+        starts_reply = request.messages[end].role == "assistant" and request.messages[end - 1].role != "assistant"
+        if not starts_reply or count_kept(earlier.messages, request.messages) < end:
+            return None
+        return self._convert_messages(request.messages[end:], request.api)
+
+    def _convert_messages(self, messages: Iterable[Message], api: str) -> list[MessageWithImages]:
         context: list[MessageWithImages] = []
-        messages = (Message("system", request.system), *request.messages)
         for is_assistant, group in groupby(messages, lambda message: message.role == "assistant"):
             # Most APIs may spread a turn over several messages. In Chat Completions, each assistant message is a turn.
             turns = [tuple(group)]
-            if is_assistant and request.api == chat.NAME:
+            if is_assistant and api == chat.NAME:
                 turns = [(message,) for message in turns[0]]
             convert = self._convert_assistant_turn if is_assistant else self._convert_input
             for turn_messages in turns:

@@ -6,25 +6,44 @@ history. History that the vendor stores for a harness needs no work here, becaus
 
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 
 from msgspec.structs import replace
 
 from simdesk.core.llm.conversation import Message, Reply, Request
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.trace.events import Trace
+from simdesk.core.trace.history import histories
 from simdesk.provider.annotator import Annotator
 from simdesk.provider.apis.api import is_compaction
 from simdesk.provider.apis.fields import Malformed
 from simdesk.provider.catalog import Catalog
 from simdesk.provider.endpoint import Endpoint
 
+_EDIT_OPTIONS = {"context_management", "truncation"}
+"""The request options with which a harness asks the vendor to edit the context."""
+
 
 def exchanges_as_received(trace: Trace, numbers: Container[int]) -> Iterator[Exchange]:
     """Yields the answered exchanges with these request numbers, each with the request that the model saw."""
     endpoint = Endpoint(trace.images, Annotator(Catalog(trace.case.settings.models)))
+    has_compaction = _has_compaction(trace)
     for exchange in _with_full_histories(trace.exchanges):
-        if exchange.reply and exchange.number in numbers:
-            yield replace(exchange, request=_after_context_edits(exchange, exchange.reply, endpoint))
+        if not exchange.reply or exchange.number not in numbers:
+            continue
+        # A simulation records every edit in `edits`, but a log's may be incomplete.
+        may_have_unlisted_edits = trace.is_log and not _EDIT_OPTIONS.isdisjoint(exchange.request.options)
+        # Applying the edits reads the request's whole history, so it is skipped where there can be none.
+        if has_compaction or exchange.edits or may_have_unlisted_edits:
+            exchange = replace(exchange, request=_after_context_edits(exchange, exchange.reply, endpoint))
+        yield exchange
+
+
+def _has_compaction(trace: Trace) -> bool:
+    """Whether any request or reply has a summary that the vendor wrote."""
+    sent = (block for history in histories(trace) for message in history.new_messages for block in message.blocks)
+    received = (block for exchange in trace.exchanges if exchange.reply for block in exchange.reply.blocks)
+    return any(map(is_compaction, chain(sent, received)))
 
 
 def _with_full_histories(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:

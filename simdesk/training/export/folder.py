@@ -28,6 +28,7 @@ from simdesk.core.io.outputs import (
     reporting_write_errors,
 )
 from simdesk.process.scope import ProcessScope
+from simdesk.training.export.chat import ChatMessage
 from simdesk.training.export.rows import SliceRow
 
 ROWS_FILE, IMAGES_FOLDER = "metadata.jsonl", "images"
@@ -70,12 +71,12 @@ class ExportDraft:
         Loaders infer a field's type from the first rows. So a row that is the first to fill a field is moved up to the
         start of the file.
         """
-        filled: set[str] = set()
+        unfilled = {*SliceRow.__struct_fields__, *ChatMessage.__struct_fields__}
         with (self.folder / ROWS_FILE).open("wb") as head, tempfile.TemporaryFile(dir=self.folder) as rest:
             for row in rows:
                 line = msgspec.json.encode(row) + b"\n"
-                newly_filled = _filled_fields(row) - filled
-                filled |= newly_filled
+                newly_filled = {name for name in unfilled if _is_filled(row, name)}
+                unfilled -= newly_filled
                 if len(line) > MEGABYTE:
                     self.long_row_count += 1
                 destination = head if newly_filled or head.tell() < _HEAD_BYTES else rest
@@ -84,12 +85,10 @@ class ExportDraft:
             shutil.copyfileobj(rest, head)
 
 
-def _filled_fields(row: SliceRow) -> set[str]:
-    """Returns the names of the fields, of the row or its messages, that are neither None nor an empty sequence."""
-    structs: list[msgspec.Struct] = [row, *row.messages]
-    return {
-        name for struct in structs for name in struct.__struct_fields__ if getattr(struct, name) not in (None, [], ())
-    }
+def _is_filled(row: SliceRow, name: str) -> bool:
+    """Whether that field, of the row or of one of its messages, is neither None nor an empty sequence."""
+    structs = [row] if name in SliceRow.__struct_fields__ else row.messages
+    return any(getattr(struct, name) not in (None, [], ()) for struct in structs)
 
 
 @contextmanager

@@ -13,27 +13,38 @@ from simdesk.core.llm.conversation import Image, Request
 from simdesk.core.llm.exchange import Exchange
 from simdesk.training.export.chat import ChatConverter, ChatMessage, MessageWithImages, comparable_form
 
+_Context = list[MessageWithImages]
+
 
 @dataclass
 class Slice:
     """A run of turns. `request`, `context` and `reply` are the last turn's, whose context holds the earlier ones."""
 
     request: Request
-    context: list[MessageWithImages]
+    context: _Context
     reply: ChatMessage
     reply_indices: dict[int, int] = field(default_factory=dict)
     """Maps the request number of each turn in the slice to the index of its reply in `messages`."""
 
-    def is_continued_by(self, request: Request, context: list[MessageWithImages]) -> bool:
-        """Whether a request has the same model and tools, and starts with this slice's context and then its reply."""
-        end = len(self.context)
-        if (request.model, request.tools) != (self.request.model, self.request.tools) or len(context) <= end:
+    def convert_next(self, request: Request, converter: ChatConverter) -> tuple[_Context, _Context]:
+        """Returns a later request's context in two parts, which meet where this slice's context ends."""
+        if (appended := converter.convert_appended(self.request, request)) is not None:
+            return self.context, appended
+        context, end = converter.convert_request(request), len(self.context)
+        return context[:end], context[end:]
+
+    def is_continued_by(self, request: Request, start: _Context, rest: _Context) -> bool:
+        """Whether a request has the same model and tools, and starts with this slice's context and then its reply.
+
+        `start` and `rest` are the result of `convert_next`.
+        """
+        if (request.model, request.tools) != (self.request.model, self.request.tools) or not rest:
             return False
-        resent_reply = context[end].message
+        resent_reply = rest[0].message
         return (
-            resent_reply.role == "assistant"
+            (start is self.context or start == self.context)
+            and resent_reply.role == "assistant"
             and comparable_form(resent_reply) == comparable_form(self.reply)
-            and context[:end] == self.context
         )
 
     @property
@@ -57,13 +68,17 @@ def split_into_slices(turns: Iterable[Exchange], converter: ChatConverter) -> It
     open_slices: dict[int, Slice] = {}
     for turn in turns:
         assert turn.reply
-        request = turn.request
-        context = converter.convert_request(request)
-        previous = open_slices.pop(turn.conversation, None)
-        # A slice has at least one turn, so an empty result means that this turn starts a new slice.
-        reply_indices = previous.reply_indices if previous and previous.is_continued_by(request, context) else {}
-        if previous and not reply_indices:
-            yield previous
-        reply = converter.convert_reply(turn.reply, request.api)
-        open_slices[turn.conversation] = Slice(request, context, reply, reply_indices | {turn.number: len(context)})
+        request, reply = turn.request, converter.convert_reply(turn.reply, turn.request.api)
+        if current := open_slices.pop(turn.conversation, None):
+            start, rest = current.convert_next(request, converter)
+            if current.is_continued_by(request, start, rest):
+                current.request, current.reply = request, reply
+                current.context += rest
+            else:
+                yield current
+                current = Slice(request, start + rest, reply)
+        else:
+            current = Slice(request, converter.convert_request(request), reply)
+        current.reply_indices[turn.number] = len(current.context)
+        open_slices[turn.conversation] = current
     yield from open_slices.values()
