@@ -16,6 +16,7 @@ NAMES = [
     "cassettes",
     "ablations",
     "traces",
+    "scaling",
     "x11",
 ]
 
