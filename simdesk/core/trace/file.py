@@ -100,7 +100,8 @@ def _read_without_garbage_collection(file: _OpenTraceFile) -> Trace:
     gc.disable()
     try:
         trace = _read_trace(file)
-        if len(trace.events) >= _MANY_EVENTS:
+        # Objects that other code has frozen must stay frozen.
+        if len(trace.events) >= _MANY_EVENTS and not gc.get_freeze_count():
             # This moves every object to the oldest generation, without the visits that it takes to get there.
             gc.freeze()
             gc.unfreeze()
