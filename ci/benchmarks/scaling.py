@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import mean
 
 from ci.benchmarks.trace_shapes import SHAPES, shaped_trace
 from simdesk.cli import FAILED, PASSED, execute
@@ -20,7 +21,7 @@ from simdesk.core.trace.file import save_trace
 
 COMMANDS = {"check": [], "view": ["--html"], "export": ["--out"]}
 """Each command, with its option that names an output."""
-COMMAND_STEPS = (70, 700)
+COMMAND_STEPS = (50, 500)
 IN_PROCESS_STEPS = (200, 2000)
 WORKERS = 2
 
@@ -52,12 +53,15 @@ def time_in_process(command, trace):
         return seconds, written.stat().st_size if written.exists() else 0
 
 
-def measure_in_process(warm_up, *traces):
+def measure_in_process(warm_up, short, long):
     """Prints each command's figures for each trace. The warm-up pays for the imports, so no figure includes them."""
     figures = {}
     for command in COMMANDS:
         time_in_process(command, warm_up)
-        figures[command] = [time_in_process(command, trace) for trace in traces]
+        # A shared machine's speed changes within seconds, so the short trace is timed before and after the long one.
+        runs = [time_in_process(command, trace) for trace in (short, short, long, short, short)]
+        long_run = runs.pop(2)
+        figures[command] = [[*map(mean, zip(*runs, strict=True))], long_run]
     print(json.dumps(figures))
 
 
