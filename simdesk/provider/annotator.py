@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from simdesk.core.llm.conversation import Call, Reply, Request
+from simdesk.core.llm.conversation import Call, Reply, Request, find_blocks
 from simdesk.core.llm.exchange import Asked, Exchange
 from simdesk.provider.apis.fields import Field, load_object
 from simdesk.provider.billing import Billing, price_rewrite
@@ -43,8 +43,8 @@ class _CallHistory:
 
         Each altered call is yielded once, for the first request that contains it.
         """
-        for block in (block for message in request.messages for block in message.blocks):
-            if isinstance(block, Call) and block not in self._checked and (original := self._asked.get(block.id)):
+        for _, block in find_blocks(request.messages, Call):
+            if block not in self._checked and (original := self._asked.get(block.id)):
                 self._checked.add(block)
                 yield from (call for call in dialect.decode(Reply((block,))) if call != original)
 

@@ -5,15 +5,26 @@ the history with a summary), and truncation.
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 
-from simdesk.core.llm.conversation import Block, CacheMarker, Call, Message, Request, Result, Text, Thinking
+from simdesk.core.llm.conversation import (
+    MESSAGE_CACHE_SIZE,
+    Block,
+    CacheMarker,
+    Call,
+    Message,
+    Request,
+    Result,
+    Text,
+    Thinking,
+)
 from simdesk.core.llm.exchange import ContextEdit
 from simdesk.provider.apis.api import is_compaction
 from simdesk.provider.apis.fields import Field
 from simdesk.provider.catalog import ModelSpec
-from simdesk.provider.tokens import block_tokens
+from simdesk.provider.tokens import message_tokens
 
 _CLEARED_CONTENT = (Text("[This result was cleared to save context.]"),)
 _DEFAULT_CLEARING_TRIGGER, _DEFAULT_KEPT_USES = 100_000, 3
@@ -24,7 +35,7 @@ BlockEdit = Callable[[int, int, Block], Block | None]
 
 
 def prompt_tokens(request: Request, model_spec: ModelSpec) -> int:
-    return sum(block_tokens(entry.block, model_spec) for entry in request.entries())
+    return sum(message_tokens(message, model_spec) for message in request.sections())
 
 
 def apply_edits(
@@ -110,16 +121,21 @@ def _map_blocks(request: Request, change: BlockEdit) -> Request:
     return replace(request, messages=tuple(messages), markers=markers)
 
 
+@lru_cache(maxsize=MESSAGE_CACHE_SIZE)
+def _has_compaction(message: Message) -> bool:
+    return any(map(is_compaction, message.blocks))
+
+
 def _drop_before_compaction(request: Request) -> Request:
     """Drop every block of the messages that comes before the last compaction block."""
+    if not any(map(_has_compaction, request.messages)):
+        return request
     compactions = [
         (index, position)
         for index, message in enumerate(request.messages)
         for position, block in enumerate(message.blocks)
         if is_compaction(block)
     ]
-    if not compactions:
-        return request
     return _map_blocks(request, lambda index, position, block: block if (index, position) >= compactions[-1] else None)
 
 
@@ -178,7 +194,7 @@ def _truncate(request: Request, model_spec: ModelSpec) -> tuple[Request, Context
     droppable_count = len(request.messages) - 2  # All but the first and the last.
     while saved < excess and count < droppable_count:
         count += 1
-        saved += sum(block_tokens(block, model_spec) for block in request.messages[count].blocks)
+        saved += message_tokens(request.messages[count], model_spec)
     smaller = request
     if count:
         smaller = _map_blocks(request, lambda index, position, block: None if 0 < index <= count else block)

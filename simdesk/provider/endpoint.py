@@ -18,8 +18,9 @@ from simdesk.provider import context_edits, rules
 from simdesk.provider.annotator import Annotator
 from simdesk.provider.apis import APIS, responses
 from simdesk.provider.apis.api import Api, compaction_block
-from simdesk.provider.apis.fields import Malformed, parse_json
+from simdesk.provider.apis.fields import Malformed
 from simdesk.provider.models.model import Prompt
+from simdesk.provider.request_parser import RequestParser
 from simdesk.provider.rules.anthropic import NO_PREFILL
 from simdesk.provider.rules.limits import overflow_error
 from simdesk.provider.rules.rule import UnconfirmedRule
@@ -28,8 +29,6 @@ from simdesk.provider.stored_responses import ResponseStore
 from simdesk.provider.tokens import text_tokens
 
 _KEY_HEADERS = ("x-api-key", "x-goog-api-key", "api-key", "authorization")
-_VERSION_HEADERS = ("anthropic-version", "anthropic-beta")
-"""The headers that change what the vendor accepts. Only these are kept with the request."""
 
 _COUNT_FIELDS = {"responses": {"object": "response.input_tokens"}}
 
@@ -40,10 +39,10 @@ class Endpoint:
     """The provider's state for one run: stored responses, thinking signatures and the annotator's caches."""
 
     def __init__(self, images: ImageStore, annotator: Annotator | None = None) -> None:
-        self._images, self.annotator = images, annotator or Annotator()
+        self.annotator = annotator or Annotator()
+        self._parser = RequestParser(images)
         self._signer = ThinkingSigner()
         self._responses = ResponseStore()
-        self._interned_messages: dict[Message, Message] = {}
         self._paused: set[int] = set()
         """The requests whose reply paused the turn, each identified by its number of non-assistant messages."""
 
@@ -54,7 +53,7 @@ class Endpoint:
         """
         exchange = Exchange(now, number, Request(api.NAME, ""))
         try:
-            exchange = replace(exchange, request=self._parse(api, http_request))
+            exchange = replace(exchange, request=self._parser.parse(api, http_request))
             expanded = self._responses.expand(exchange.request) if api is responses else exchange.request
             if isinstance(expanded, ApiError):
                 return replace(exchange, rejection=expanded)
@@ -136,21 +135,6 @@ class Endpoint:
         if request.api == "anthropic" and "context_management" in request.options:
             body["context_management"] = {"original_input_tokens": context_edits.prompt_tokens(request, model_spec)}
         return HttpResponse(200, msgspec.json.encode(body))
-
-    def _parse(self, api: Api, http_request: HttpRequest) -> Request:
-        body = parse_json(http_request.body)
-        path_fields = match.groupdict() if (match := api.PATH.search(http_request.path)) else {}
-        # The named groups of the API's path, such as Gemini's model, become fields of the body, and only the path sets
-        # them.
-        body.value = body.without(*path_fields) | {key: value for key, value in path_fields.items() if value}
-        request = api.read_request(body, self._images)
-        return replace(
-            request,
-            # Every request repeats the history. Sharing equal messages keeps one copy of each in the trace.
-            messages=tuple(self._interned_messages.setdefault(message, message) for message in request.messages),
-            headers={name: http_request.headers[name] for name in _VERSION_HEADERS if name in http_request.headers},
-            size=len(http_request.body),
-        )
 
     def _validate(self, exchange: Exchange) -> Exchange:
         """Return the exchange with the first rejection that applies, or else with its warning and context edits."""

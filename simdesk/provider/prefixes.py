@@ -21,7 +21,7 @@ class Prefixes:
 
     def __init__(self, request: Request, model_spec: ModelSpec, account: str) -> None:
         self.request, self.model_spec, self.account = request, model_spec, account
-        self.blocks = [(entry.role, entry.block) for entry in request.entries()]
+        self.blocks = [(message.role, block) for message in request.sections() for block in message.blocks]
         self.visible = _without_old_thinking(self.blocks) if model_spec.strips_thinking else [*self.blocks]
         """The same list as `blocks`, with None in place of each block that the vendor withholds from the model."""
         counts = (block_tokens(entry[1], model_spec) if entry else 0 for entry in self.visible)
@@ -45,9 +45,7 @@ def _without_old_thinking(blocks: list[RoleBlock]) -> list[RoleBlock | None]:
         index for index, (role, block) in enumerate(blocks) if role == "user" and not isinstance(block, Result)
     )
     turn_start = max(user_positions, default=0)
-    return [
-        None if index < turn_start and isinstance(entry[1], Thinking) else entry for index, entry in enumerate(blocks)
-    ]
+    return [*(None if isinstance(entry[1], Thinking) else entry for entry in blocks[:turn_start]), *blocks[turn_start:]]
 
 
 _CAPACITY = 100_000

@@ -15,7 +15,21 @@ import msgspec
 import xxhash
 from msgspec.structs import replace
 
-from simdesk.core.llm.conversation import Block, Call, Image, Opaque, Reply, Request, Result, Text, Thinking, Tool
+from simdesk.core.llm.conversation import (
+    MESSAGE_CACHE_SIZE,
+    Block,
+    Call,
+    Image,
+    Message,
+    Opaque,
+    Reply,
+    Request,
+    Result,
+    Text,
+    Thinking,
+    Tool,
+    find_blocks,
+)
 from simdesk.core.llm.exchange import ApiError, ContextEdit, Exchange
 from simdesk.provider.apis.api import is_compaction
 from simdesk.provider.apis.fields import Field, dump_json, load_object
@@ -109,19 +123,34 @@ def _thinking_locations(request: Request, dropped: Container[str]) -> Iterator[_
     """
     history = previous = _NO_HASH
     for index, message in enumerate(request.messages):
-        history_before = history
-        for position, block in enumerate(message.blocks):
-            if is_compaction(block):
-                history_before = history = _summarised_history_hash(block)
-                previous = _NO_HASH
-            elif isinstance(block, Thinking):
+        history, blocks = _hash_message(history, message)
+        for position, block, history_before in blocks:
+            if isinstance(block, Thinking):
                 path = f"messages.{index}.content.{position}"
                 yield _ThinkingLocation(path, block, history_before, previous)
                 if path not in dropped and _is_bound(block):
                     previous = _hash(block.signature.encode())
-            elif fingerprint := _fingerprint(block):
-                history = _hash(history + fingerprint)
+            else:
+                previous = _NO_HASH
     yield _ThinkingLocation("", None, history, previous)
+
+
+@lru_cache(maxsize=MESSAGE_CACHE_SIZE)
+def _hash_message(history: bytes, message: Message) -> tuple[bytes, tuple[tuple[int, Block, bytes], ...]]:
+    """Return the hash of the history with one more message, and that message's thinking and compaction blocks.
+
+    Each block comes with its position, and with the hash of the messages before it.
+    """
+    history_before, found = history, []
+    for position, block in enumerate(message.blocks):
+        if is_compaction(block):
+            history_before = history = _summarised_history_hash(block)
+            found.append((position, block, history_before))
+        elif isinstance(block, Thinking):
+            found.append((position, block, history_before))
+        elif fingerprint := _fingerprint(block):
+            history = _hash(history + fingerprint)
+    return history, tuple(found)
 
 
 def _summarised_history_hash(compaction_block: Block) -> bytes:
@@ -130,6 +159,7 @@ def _summarised_history_hash(compaction_block: Block) -> bytes:
     return _split_signature(signature).prefix if _is_simdesk_signature(signature) else _NO_HASH
 
 
+@lru_cache(maxsize=MESSAGE_CACHE_SIZE)
 def _is_bound(block: Thinking) -> bool:
     return _is_simdesk_signature(block.signature) and _split_signature(block.signature).prefix != _NO_HASH
 
@@ -199,8 +229,7 @@ class ThinkingSigner:
 
         Returns the rejection, or else an edit for each invalid block that the harness has asked the provider to drop.
         """
-        has_thinking = any(isinstance(block, Thinking) for message in request.messages for block in message.blocks)
-        if request.api != "anthropic" or not has_thinking:
+        if request.api != "anthropic" or not find_blocks(request.messages, Thinking):
             return ()
         index, served, kept = self._latest_turn(request, model_spec)
         # A turn that has lost all of its thinking is only a warning, which `unconfirmed_errors` gives.
@@ -269,6 +298,7 @@ class _SignatureHashes(NamedTuple):
     previous: bytes
 
 
+@lru_cache(maxsize=MESSAGE_CACHE_SIZE)
 def _split_signature(signature: str) -> _SignatureHashes:
     try:
         data = base64.b64decode(signature.removeprefix(_SIGNATURE_PREFIX))

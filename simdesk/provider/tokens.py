@@ -6,7 +6,18 @@ from bisect import bisect_left
 from functools import lru_cache
 
 from simdesk.core.computer.geometry import Size
-from simdesk.core.llm.conversation import Block, Call, Image, Opaque, Result, Text, Thinking, Tool
+from simdesk.core.llm.conversation import (
+    MESSAGE_CACHE_SIZE,
+    Block,
+    Call,
+    Image,
+    Message,
+    Opaque,
+    Result,
+    Text,
+    Thinking,
+    Tool,
+)
 from simdesk.provider.catalog import ModelSpec
 
 _TOKEN = re.compile(
@@ -58,6 +69,11 @@ def _scale_to_limits(size: Size, model_spec: ModelSpec) -> Size:
     sides = range(1, min(max(size), model_spec.image_max_side) + 1)
     # `sides` starts at 1, so the index of the first side that is too large equals the longest side that fits.
     return scaled(bisect_left(sides, True, key=is_too_large)) if sides else size
+
+
+@lru_cache(maxsize=MESSAGE_CACHE_SIZE)
+def message_tokens(message: Message, model_spec: ModelSpec) -> int:
+    return sum(block_tokens(block, model_spec) for block in message.blocks)
 
 
 @lru_cache(maxsize=65536)

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import compress, count
 from operator import ne
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -157,6 +157,10 @@ class Request(Struct, frozen=True, omit_defaults=True):
             entries += [RequestEntry(section, message.role, block) for block in message.blocks]
         return entries
 
+    def sections(self) -> tuple[Message, ...]:
+        """Returns the tools and the system prompt as one message each, followed by the messages."""
+        return Message("tools", self.tools), Message("system", self.system), *self.messages
+
     def messages_since_reply(self) -> tuple[Message, ...]:
         """Returns the messages after the last assistant message, which are new to the model."""
         start = len(self.messages)
@@ -190,7 +194,35 @@ def leaf_blocks(messages: Iterable[Message]) -> Iterator[Block]:
     """Yields the blocks of `messages`, with each tool result replaced by its content."""
     for message in messages:
         for block in message.blocks:
-            yield from block.content if isinstance(block, Result) else (block,)
+            if isinstance(block, Result):
+                yield from block.content
+            else:
+                yield block
+
+
+BlockType = TypeVar("BlockType", bound=Block)
+
+MESSAGE_CACHE_SIZE = 16384
+"""The size of a cache of something that is computed from one message. Every request repeats the earlier messages."""
+
+
+def find_blocks(messages: Iterable[Message], *types: type[BlockType]) -> list[tuple[int, BlockType]]:
+    """Returns each block of these types with the index of its message. The blocks inside a tool result follow it."""
+    wanted: Any = types  # mypy does not know that these are hashable.
+    return [(index, block) for index, message in enumerate(messages) for block in _blocks_of_types(message, wanted)]
+
+
+@lru_cache(maxsize=4 * MESSAGE_CACHE_SIZE)
+def _blocks_of_types(message: Message, types: tuple[type, ...]) -> tuple[Any, ...]:
+    return tuple(block for block in blocks_and_contents(message) if isinstance(block, types))
+
+
+def blocks_and_contents(message: Message) -> Iterator[Block]:
+    """Yields a message's blocks, with each tool result followed by the blocks inside it."""
+    for block in message.blocks:
+        yield block
+        if isinstance(block, Result):
+            yield from block.content
 
 
 def images_in(messages: Iterable[Message]) -> list[Image]:

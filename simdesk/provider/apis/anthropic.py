@@ -24,11 +24,13 @@ from simdesk.core.llm.conversation import (
 )
 from simdesk.core.llm.exchange import ApiError, Exchange, Usage
 from simdesk.provider.apis.api import (
+    ParsedMessage,
     compaction_block,
     inline_image,
     is_compaction,
     linked_image,
     parse_stop_reason,
+    request_markers,
     split_for_stream,
     sse_event,
     stop_fields,
@@ -38,6 +40,7 @@ from simdesk.provider.apis.fields import Field, Json, dump_json, load_object
 
 NAME = "anthropic"
 PATH = re.compile(r"/messages(/(?P<count_only>count_tokens))?$")
+MESSAGES_KEY = "messages"
 RUNNING_EXTRA = dump_json({"status": "running"})
 """The `extra` of a tool result whose call is still running, so that more results may follow."""
 
@@ -70,29 +73,19 @@ _ERROR_TYPES = {
 }
 
 
-def read_request(body: Field, images: ImageStore) -> Request:
+def read_request(body: Field, images: ImageStore, parsed: list[ParsedMessage] | None = None) -> Request:
+    parsed = [] if parsed is None else parsed
     # `count_only` is not sent by the harness. It is the named group of `PATH`, which the endpoint adds to the body.
     if not body["count_only"]:
         body["max_tokens"].expect(int)
-    # One list of parts each for the tools, the system prompt and every message, in the order that they are cached.
-    parts = [list(body["tools"]), _content_parts(body["system"])]
-    roles = []
-    for message in body["messages"]:
-        roles.append(message["role"].choice(("user", "assistant", "system")))
-        # A system message may do nothing but set the effort.
-        is_setting = roles[-1] == "system" and message["output_config"].value
-        if not message["content"] and not is_setting:
-            raise message["content"].error("field required")
-        parts.append(_content_parts(message["content"]))
-        if roles[-1] == "system" and not parts[-1] and not is_setting:
-            raise message["content"].error("all messages must have non-empty content")
-    tools, system, *contents = parts
-    all_parts = [part for group in parts for part in group]
-    markers = list(_read_markers(all_parts))
-    markable = [position for position, part in enumerate(all_parts) if _can_have_marker(part)]
+    tools, system = list(body["tools"]), _content_parts(body["system"])
+    # The tools and the system prompt are cached before the messages, in this order.
+    preamble = tools + system
+    parsed += [_read_message(message, images) for message in body[MESSAGES_KEY].items_from(len(parsed))]
+    markers = [*_read_markers(preamble), *request_markers(parsed, len(preamble))]
     # A top-level `cache_control` asks for a marker on the last block that can have one.
-    if body["cache_control"] and markable:
-        automatic = CacheMarker(markable[-1], marker_lifetime(body["cache_control"]))
+    if body["cache_control"] and (position := _last_markable_in_request(preamble, parsed)) is not None:
+        automatic = CacheMarker(position, marker_lifetime(body["cache_control"]))
         if any(marker.position == automatic.position and marker != automatic for marker in markers):
             raise body["cache_control"].error("its ttl differs from that of the last block's own cache_control")
         if automatic not in markers:
@@ -100,16 +93,27 @@ def read_request(body: Field, images: ImageStore) -> Request:
     return Request(
         NAME,
         body["model"].text(),
-        tuple(
-            Message(role, tuple(_read_block(part, images) for part in content))
-            for role, content in zip(roles, contents, strict=True)
-        ),
+        tuple(item.message for item in parsed),
         tuple(_read_tool(tool) for tool in tools),
         tuple(_read_block(part, images) for part in system),
         tuple(markers),
         body["stream"].expect(bool, False),
         body.without("model", "messages", "tools", "system", "stream"),
     )
+
+
+def _read_message(message: Field, images: ImageStore) -> ParsedMessage:
+    role, content = message["role"].choice(("user", "assistant", "system")), message["content"]
+    # A system message may do nothing but set the effort.
+    is_setting = role == "system" and message["output_config"].value
+    if not content and not is_setting:
+        raise content.error("field required")
+    parts = _content_parts(content)
+    if role == "system" and not parts and not is_setting:
+        raise content.error("all messages must have non-empty content")
+    markers = tuple(_read_markers(parts))
+    blocks = tuple(_read_block(part, images) for part in parts)
+    return ParsedMessage(Message(role, blocks), markers, _last_markable(parts))
 
 
 def _content_parts(content: Field) -> list[Field]:
@@ -132,6 +136,20 @@ def _read_markers(parts: list[Field]) -> Iterator[CacheMarker]:
 
 def _can_have_marker(part: Field) -> bool:
     return part["type"].value not in ("thinking", "redacted_thinking") and part["text"].value != ""
+
+
+def _last_markable(parts: list[Field]) -> int | None:
+    """Return the position of the last part that can have a cache marker, if there is one."""
+    return next((position for position in reversed(range(len(parts))) if _can_have_marker(parts[position])), None)
+
+
+def _last_markable_in_request(preamble: list[Field], parsed: list[ParsedMessage]) -> int | None:
+    position, start = _last_markable(preamble), len(preamble)
+    for item in parsed:
+        if item.last_markable is not None:
+            position = start + item.last_markable
+        start += len(item.message.blocks)
+    return position
 
 
 def marker_lifetime(cache_control: Field) -> int:

@@ -1,19 +1,38 @@
 """Defines the protocol that each API's module implements, and the helpers that those modules share."""
 
 import re
-from collections.abc import Iterator
-from typing import Literal, Protocol
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, Protocol
 
 import xxhash
 
 from simdesk.core.computer.geometry import Size
 from simdesk.core.images.store import ImageStore
-from simdesk.core.llm.conversation import Block, Image, Reply, Request, StopReason, Text
+from simdesk.core.llm.conversation import Block, CacheMarker, Image, Message, Reply, Request, StopReason, Text
 from simdesk.core.llm.exchange import ApiError, Exchange, Usage
 from simdesk.provider.apis.fields import Field, Json, dump_json, load_object
 
 _CHUNK_LENGTH = 24
 _DATA_URL = re.compile(r"data:([^;,]*)(?:;[^;,]*)*?;base64,")
+
+
+class ParsedMessage(NamedTuple):
+    """All that a request needs from one of its messages. Positions count from the message's first block."""
+
+    message: Message
+    markers: Sequence[CacheMarker] = ()
+    last_markable: int | None = None
+    """The position of the last block that can have a cache marker, if any. Only Anthropic's API needs this."""
+
+
+def request_markers(parsed: Sequence[ParsedMessage], start: int) -> list[CacheMarker]:
+    """Return the messages' cache markers, for a request in which their first block is at position `start`."""
+    found = []
+    for message, markers, _ in parsed:
+        for marker in markers:
+            found.append(CacheMarker(start + marker.position, marker.seconds))
+        start += len(message.blocks)
+    return found
 
 
 class Api(Protocol):
@@ -22,9 +41,15 @@ class Api(Protocol):
     NAME: str
     PATH: re.Pattern[str]
     """Matches the API's URL paths. Each named group that matches is added to the request's body as a field."""
+    MESSAGES_KEY: str
+    """The field of a request's body that lists the messages."""
 
-    def read_request(self, body: Field, images: ImageStore) -> Request:
-        """Parse a request's body, and add its images to the image store."""
+    def read_request(self, body: Field, images: ImageStore, parsed: list[ParsedMessage] | None = None) -> Request:
+        """Parse a request's body, and add its images to the image store.
+
+        `parsed` holds the first messages, if an earlier request began with the same. The body's items in their places
+        are not read. Each later item of the list `MESSAGES_KEY` is parsed and appended to `parsed`.
+        """
 
     def read_reply(self, body: Field) -> Reply:
         """Parse the reply in a response body, such as one from a log."""

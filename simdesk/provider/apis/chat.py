@@ -24,9 +24,11 @@ from simdesk.core.llm.conversation import (
 from simdesk.core.llm.exchange import ApiError, Exchange, Usage
 from simdesk.provider.apis.anthropic import marker_lifetime
 from simdesk.provider.apis.api import (
+    ParsedMessage,
     is_refusal,
     parse_stop_reason,
     refusal_block,
+    request_markers,
     split_for_stream,
     sse_event,
     stop_fields,
@@ -37,6 +39,7 @@ from simdesk.provider.apis.fields import Field, Json, dump_json
 
 NAME = "chat"
 PATH = re.compile(r"/chat/completions$")
+MESSAGES_KEY = "messages"
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -63,23 +66,23 @@ _LEGACY_CALL_ID = ""
 _ERROR_TYPES = {429: "requests", 500: "server_error", 503: "server_error"}
 
 
-def read_request(body: Field, images: ImageStore) -> Request:
+def read_request(body: Field, images: ImageStore, parsed: list[ParsedMessage] | None = None) -> Request:
+    parsed = [] if parsed is None else parsed
     tools = tuple(_read_tool(tool) for tool in body["tools"])
     # Called only to reject a value of the wrong type.
     body["stream_options"].expect(dict, {})
-    messages = []
     markers = [marker for position, tool in enumerate(body["tools"]) for marker in _read_cache_control(tool, position)]
-    position = len(tools)
-    for fields in body["messages"]:
-        messages.append(message := _read_message(fields, images))
-        markers += _read_markers(fields, message, position)
-        position += len(message.blocks)
+    for fields in body[MESSAGES_KEY].items_from(len(parsed)):
+        message = _read_message(fields, images)
+        parsed.append(ParsedMessage(message, _read_markers(fields, message)))
+    messages = tuple(item.message for item in parsed)
+    markers += request_markers(parsed, len(tools))
     # A top-level `cache_control` marks the request's last block.
-    markers += _read_cache_control(body, position - 1)
+    markers += _read_cache_control(body, len(tools) + sum(len(message.blocks) for message in messages) - 1)
     return Request(
         NAME,
         body["model"].text(),
-        tuple(messages),
+        messages,
         tools,
         markers=tuple(markers),
         stream=body["stream"].expect(bool, False),
@@ -87,11 +90,11 @@ def read_request(body: Field, images: ImageStore) -> Request:
     )
 
 
-def _read_markers(fields: Field, message: Message, start: int) -> list[CacheMarker]:
-    """Return the cache markers of a message whose first block is at position `start` of the request."""
+def _read_markers(fields: Field, message: Message) -> list[CacheMarker]:
+    """Return the cache markers of a message, with positions that count from its first block."""
     parts = list(fields["content"]) if isinstance(fields["content"].value, list) else []
-    first = start + 1 if fields["reasoning_content"].value else start  # Reasoning is a block before the parts.
-    last = start + len(message.blocks) - 1
+    first = 1 if fields["reasoning_content"].value else 0  # Reasoning is a block before the parts.
+    last = len(message.blocks) - 1
     markers = [marker for position, part in enumerate(parts, first) for marker in _read_cache_control(part, position)]
     markers += [*read_breakpoints(parts, first), *_read_cache_control(fields, last)]
     # All the parts of a tool message form one block, so their positions are clamped to it.
@@ -104,7 +107,7 @@ def _read_cache_control(holder: Field, position: int) -> list[CacheMarker]:
 
 
 def read_breakpoints(parts: list[Field], start: int) -> list[CacheMarker]:
-    """Return OpenAI's explicit cache markers on `parts`, the first of which is at position `start` of the request."""
+    """Return OpenAI's explicit cache markers on `parts`, the first of which is at position `start` of its message."""
     marked = (position for position, part in enumerate(parts, start) if part["prompt_cache_breakpoint"])
     return [CacheMarker(position, BREAKPOINT_SECONDS) for position in marked]
 

@@ -39,7 +39,12 @@ class Field:
         return Field(members.get(key), f"{self.path}.{key}" if self.path else key)
 
     def __iter__(self) -> Iterator["Field"]:
-        return (Field(item, f"{self.path}.{index}") for index, item in enumerate(self.expect(list, [])))
+        return self.items_from(0)
+
+    def items_from(self, start: int) -> Iterator["Field"]:
+        """Iterate over the items of this list, from the index `start` on."""
+        items = self.expect(list, [])
+        return (Field(items[index], f"{self.path}.{index}") for index in range(start, len(items)))
 
     def expect(self, expected: type[T], default: T | None = None) -> T:
         """Return the value if it has the expected type, or `default` if it is null. Otherwise raise `Malformed`."""

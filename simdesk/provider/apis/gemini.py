@@ -25,6 +25,7 @@ from simdesk.core.llm.conversation import (
 )
 from simdesk.core.llm.exchange import ApiError, Exchange, Usage
 from simdesk.provider.apis.api import (
+    ParsedMessage,
     inline_image,
     linked_image,
     split_for_stream,
@@ -36,6 +37,7 @@ from simdesk.provider.apis.fields import Field, Json, dump_json, load_object
 
 NAME = "gemini"
 PATH = re.compile(r"/models/(?P<model>[^/:]+):(generateContent|countTokens|(?P<stream>streamGenerateContent))$")
+MESSAGES_KEY = "contents"
 
 _ROLES: dict[str, Role] = {"user": "user", "model": "assistant", "function": "user", "tool": "user"}
 _VERBATIM_KEYS = ("args", "response", "parameters", "parametersJsonSchema")
@@ -60,20 +62,23 @@ _STATUSES = {
 }
 
 
-def read_request(raw_body: Field, images: ImageStore) -> Request:
+def read_request(raw_body: Field, images: ImageStore, parsed: list[ParsedMessage] | None = None) -> Request:
+    parsed = [] if parsed is None else parsed
     body = _camel_case_body(raw_body)
     if wrapped := body["generateContentRequest"]:
         # countTokens accepts instructions and tools only inside this wrapper.
         body = Field(wrapped.expect(dict) | {"model": body["model"].value}, wrapped.path)
-    messages: list[Message] = []
-    for content in _as_list(body["contents"]):
+        # These contents are not those that `parsed` stands for.
+        parsed = []
+    for content in _as_list(body[MESSAGES_KEY], start=len(parsed)):
         role = _ROLES[content["role"].choice(tuple(_ROLES)) if content["role"].value else "user"]
-        messages.append(Message(role, _read_blocks(content, messages[-1:], images)))
+        previous = [item.message for item in parsed[-1:]]
+        parsed.append(ParsedMessage(Message(role, _read_blocks(content, previous, images))))
     instruction = body["systemInstruction"]
     return Request(
         NAME,
         body["model"].text(),
-        tuple(messages),
+        tuple(item.message for item in parsed),
         tuple(tool for group in _as_list(body["tools"]) for tool in _read_tools(group)),
         (Text(instruction.value),) if isinstance(instruction.value, str) else _read_blocks(instruction, [], images),
         stream=bool(body["stream"].value),
@@ -81,9 +86,9 @@ def read_request(raw_body: Field, images: ImageStore) -> Request:
     )
 
 
-def _as_list(field: Field) -> list[Field]:
-    """Return the items of a list. The API also accepts a single object in place of a list of one."""
-    return [field] if isinstance(field.value, dict) else list(field)
+def _as_list(field: Field, start: int = 0) -> list[Field]:
+    """Return the items of a list from `start` on. The API also accepts a single object in place of a list of one."""
+    return [field] if isinstance(field.value, dict) else list(field.items_from(start))
 
 
 def _camel_case_body(body: Field) -> Field:

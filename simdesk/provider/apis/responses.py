@@ -7,11 +7,13 @@ item's `action` or `actions`.
 import base64
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import count
 
 from simdesk.core.computer.clock import EPOCH
 from simdesk.core.images.store import ImageStore
 from simdesk.core.llm.conversation import (
+    MESSAGE_CACHE_SIZE,
     Block,
     Call,
     Image,
@@ -29,11 +31,13 @@ from simdesk.core.llm.conversation import (
 from simdesk.core.llm.exchange import ApiError, Exchange, Usage
 from simdesk.provider.apis import chat
 from simdesk.provider.apis.api import (
+    ParsedMessage,
     compaction_block,
     is_compaction,
     is_refusal,
     linked_image,
     refusal_block,
+    request_markers,
     split_for_stream,
     sse_event,
     url_image,
@@ -42,6 +46,7 @@ from simdesk.provider.apis.fields import Field, Json, dump_json, load_object
 
 NAME = "responses"
 PATH = re.compile(r"/responses(/(?P<compact_only>compact)|/input_tokens)?$")
+MESSAGES_KEY = "input"
 COMPUTER_CALL = "computer_call"
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system"}
@@ -66,34 +71,32 @@ _TEXT_EVENTS: dict[str, tuple[str, str, Json]] = {
 _INCOMPLETE_REASONS: dict[StopReason, str] = {"length": "max_output_tokens", "refusal": "content_filter"}
 
 
-def read_request(body: Field, images: ImageStore) -> Request:
+def read_request(body: Field, images: ImageStore, parsed: list[ParsedMessage] | None = None) -> Request:
+    parsed = [] if parsed is None else parsed
     # Called only to reject a value of the wrong type.
     body["reasoning"].expect(dict, {})
-    input_field = body["input"]
+    input_field = body[MESSAGES_KEY]
     items = (
         [Field({"role": "user", "content": input_field.value}, "input")]
         if isinstance(input_field.value, str)
-        else list(input_field)
+        else input_field.items_from(len(parsed))
     )
     tools = tuple(_read_tool(tool) for tool in body["tools"])
     system = (Text(instructions),) if (instructions := body["instructions"].text("")) else ()
-    messages, markers = [], []
-    position = len(tools) + len(system)
     for item in items:
-        messages.append(_read_item(item, images))
-        if isinstance(item["content"].value, list) and item["role"]:
-            markers += chat.read_breakpoints(list(item["content"]), position)
-        position += len(messages[-1].blocks)
+        message = _read_item(item, images)
+        has_parts = isinstance(item["content"].value, list) and item["role"]
+        parsed.append(ParsedMessage(message, chat.read_breakpoints(list(item["content"]), 0) if has_parts else ()))
     options = body.without("model", "input", "tools", "instructions", "stream")
     stream = body["stream"].expect(bool, False)
     return Request(
         NAME,
         # The model is required, unless the request refers to a stored `prompt`.
         body["model"].text("" if body["prompt"] else None),
-        tuple(messages),
+        tuple(item.message for item in parsed),
         tools,
         system,
-        tuple(markers),
+        tuple(request_markers(parsed, len(tools) + len(system))),
         stream,
         options,
     )
@@ -187,6 +190,7 @@ def read_usage(body: Field) -> Usage:
     return Usage(max(0, usage["input_tokens"].count() - read - written), read, written, usage["output_tokens"].count())
 
 
+@lru_cache(maxsize=MESSAGE_CACHE_SIZE)
 def item_id(message: Message) -> str:
     """Return the id of the item that a message was read from, or "" if the item had none."""
     return str(load_object(getattr(message.blocks[0], "extra", "")).get("id") or "") if message.blocks else ""

@@ -4,11 +4,9 @@ The cache has three levels: tools, system prompt and messages. Some request opti
 after it. An "end" identifies a prefix of the prompt by its number of blocks.
 """
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
 
-from simdesk.core.llm.conversation import Block, Call, Opaque, Result, Tool, leaf_blocks
+from simdesk.core.llm.conversation import Block, Call, Opaque, Result, Tool, find_blocks
 from simdesk.provider.cache.scheme import MarkerCache, chain_keys, options_fingerprint
 from simdesk.provider.prefixes import Prefixes, RoleBlock
 
@@ -20,7 +18,7 @@ _MESSAGE_OPTIONS = ("tool_choice", "thinking", "output_config.effort", "reasonin
 
 class AnthropicCache(MarkerCache):
     def keys(self, prompt: Prefixes) -> list[int]:
-        has_citations = any(map(_has_citations, leaf_blocks(prompt.request.messages)))
+        has_citations = any(_has_citations(block) for _, block in find_blocks(prompt.request.messages, Opaque))
         search_tools = tuple(filter(_is_web_search, prompt.request.tools))
         system_key = hash((search_tools, has_citations, options_fingerprint(prompt, _SYSTEM_OPTIONS)))
         # Anthropic documents that adding images also invalidates the messages. In real logs, however, the messages
@@ -30,7 +28,7 @@ class AnthropicCache(MarkerCache):
         # Each entry is a role and a block, and is hashed with the key of its level. None leaves a block out of the
         # keys: the web search tool counts through `system_key` instead.
         items = (
-            (entry, level_keys.get(entry[0], messages_key)) if entry and not _is_web_search(entry[1]) else None
+            (entry, level_keys.get(entry[0], messages_key)) if entry and entry[1] not in search_tools else None
             for entry in prompt.visible
         )
         return chain_keys(self.root_key(prompt), items)
@@ -43,14 +41,20 @@ class AnthropicCache(MarkerCache):
         }
 
     def readable_ends(self, prompt: Prefixes, ends: Sequence[int]) -> Iterator[int]:
-        starts_position = (
-            bool(entry) and not _is_same_run(before, entry) for before, entry in pairwise([None, *prompt.visible])
-        )
-        # `positions[end]` counts the positions in that prefix. It ascends, so a bisection finds the earliest end in
-        # reach.
-        positions = list(accumulate(starts_position, initial=0))
         for end in ends:
-            yield from range(bisect_left(positions, positions[end] - _LOOK_BACK), end + 1)
+            yield from range(_earliest_end_in_reach(prompt.visible, end), end + 1)
+
+
+def _earliest_end_in_reach(blocks: Sequence[RoleBlock | None], end: int) -> int:
+    """Return the end of the shortest prefix that is at most `_LOOK_BACK` positions before `end`."""
+    positions = 0
+    for index in reversed(range(end)):
+        before = blocks[index - 1] if index else None
+        if blocks[index] and not _is_same_run(before, blocks[index]):
+            positions += 1
+            if positions > _LOOK_BACK:
+                return index + 1
+    return 0
 
 
 def _is_web_search(block: Block) -> bool:
@@ -58,13 +62,13 @@ def _is_web_search(block: Block) -> bool:
     return isinstance(block, Tool) and block.kind.startswith("web_search")
 
 
-def _has_citations(block: Block) -> bool:
-    return isinstance(block, Opaque) and '"citations":{"enabled":true' in block.json
+def _has_citations(block: Opaque) -> bool:
+    return '"citations":{"enabled":true' in block.json
 
 
 def _is_same_run(first: RoleBlock | None, second: RoleBlock | None) -> bool:
     """Return whether two blocks are both tool calls or both tool results."""
-    return bool(first and second and isinstance(first[1], Call | Result) and type(first[1]) is type(second[1]))
+    return bool(first and second and type(first[1]) is type(second[1]) and isinstance(first[1], Call | Result))
 
 
 def _end_of_batch(blocks: Sequence[RoleBlock], position: int) -> int:

@@ -5,9 +5,12 @@ protocol. `anthropic`, `openai`, `gemini` and `functions` recognise tools that t
 implementation in `json_tools`. `qwen` and `code` handle actions that are written in the text of a reply.
 """
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Protocol
+
+import msgspec
 
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.llm.conversation import Message, Request, Tool, texts_in
@@ -18,7 +21,7 @@ from simdesk.provider.dialects.json_tools import JsonToolDialect
 from simdesk.provider.dialects.name_mapping import validate_tool_names
 
 
-class DialectFamily(Protocol):
+class DialectFamily(Hashable, Protocol):
     """A module that recognises a group of related dialects, such as the versions of one vendor's computer tool."""
 
     @property
@@ -40,21 +43,37 @@ class DialectDetector:
     def __init__(self, forced: str = "", names: ToolNames | None = None) -> None:
         if forced and forced not in NAMES:
             raise InputError(f"unknown dialect {forced!r}{suggestion(forced, NAMES)}")
-        self.forced, self._names = forced, validate_tool_names(names or ToolNames())
-        self._cached_search = lru_cache(maxsize=64)(self._search)
+        self.forced = forced
+        self._names_json = msgspec.json.encode(validate_tool_names(names or ToolNames()))
+        """The mapping in a form that can be part of a cache key."""
+        self._families = tuple(family for family in _FAMILIES if forced in ("", *family.NAMES))
 
     def __call__(self, request: Request) -> Dialect | None:
         system = [
             Message("system", request.system),
             *(message for message in request.messages if message.role == "system"),
         ]
-        return self._cached_search(request.api, request.model, request.tools, "\n".join(texts_in(system)))
+        system_text = "\n".join(texts_in(system))
+        return _search(
+            self._families, self.forced, self._names_json, request.api, request.model, request.tools, system_text
+        )
 
-    def _search(self, api: str, model: str, tools: tuple[Tool, ...], system: str) -> Dialect | None:
-        declared = DeclaredTools(api, model, tools, system, functions.find_verbs(tools, self._names))
-        families = [family for family in _FAMILIES if self.forced in ("", *family.NAMES)]
-        found = next(filter(None, (family.find(declared, self.forced) for family in families)), None)
-        return replace(found, tools=tools) if isinstance(found, JsonToolDialect) else found
+
+@lru_cache(maxsize=64)
+def _search(
+    families: tuple[DialectFamily, ...],
+    forced: str,
+    names_json: bytes,
+    api: str,
+    model: str,
+    tools: tuple[Tool, ...],
+    system: str,
+) -> Dialect | None:
+    """Return the dialect of the first family that finds one. A dialect has no state, so runs can share it."""
+    verbs = functions.find_verbs(tools, msgspec.json.decode(names_json, type=ToolNames))
+    declared = DeclaredTools(api, model, tools, system, verbs)
+    found = next(filter(None, (family.find(declared, forced) for family in families)), None)
+    return replace(found, tools=tools) if isinstance(found, JsonToolDialect) else found
 
 
 dialect_of = DialectDetector()

@@ -7,8 +7,9 @@ A verb is one action as a particular tool offers it. Its `selector` is the param
 `container` is the parameter in which the action is nested, if it has either.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 from simdesk.core.computer.actions import Action, Clear, Click, Type, Unknown
@@ -81,7 +82,12 @@ class JsonToolDialect:
 
     def decode(self, reply: Reply) -> tuple[Asked, ...]:
         calls = [block for block in reply.blocks if isinstance(block, Call)]
-        return tuple(Asked(call.id, actions) for call in calls if (actions := self._decode_call(call)))
+        return tuple(Asked(call.id, actions) for call in calls if (actions := self._decode_cached(call)))
+
+    @cached_property
+    def _decode_cached(self) -> Callable[[Call], tuple[Action, ...]]:
+        """`_decode_call` with a cache, since the latest calls are decoded several times for each request."""
+        return lru_cache(maxsize=1024)(self._decode_call)
 
     def verbs_for(self, call: Call) -> list[Verb]:
         """Return the verbs of the tool that `call` invokes."""

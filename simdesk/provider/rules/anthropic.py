@@ -1,14 +1,27 @@
 """Checks the rules that are specific to Anthropic's API. Thinking blocks are checked in `provider.signatures`."""
 
+from functools import lru_cache
 from itertools import pairwise
 
-from simdesk.core.llm.conversation import Call, Image, Opaque, Request, Result, Text
+from simdesk.core.llm.conversation import (
+    MESSAGE_CACHE_SIZE,
+    Block,
+    Call,
+    Image,
+    Message,
+    Opaque,
+    Request,
+    Result,
+    Text,
+    blocks_and_contents,
+    find_blocks,
+)
 from simdesk.core.llm.exchange import ApiError
 from simdesk.provider.apis.anthropic import RUNNING_EXTRA
 from simdesk.provider.apis.api import is_compaction
 from simdesk.provider.apis.fields import Field, load_object
 from simdesk.provider.catalog import ModelSpec
-from simdesk.provider.rules.rule import UnconfirmedRule, Violations, indexed_blocks, message_path
+from simdesk.provider.rules.rule import UnconfirmedRule, Violations, message_path
 from simdesk.provider.signatures import is_forged
 from simdesk.provider.tokens import size_seen_by_model
 
@@ -42,37 +55,52 @@ def check_content(request: Request, model_spec: ModelSpec) -> Violations:
     if len(messages) > _MAX_MESSAGES:
         yield ApiError("size", f"messages: at most {_MAX_MESSAGES:,} are allowed")
     for index, message in enumerate(messages):
-        is_prefill = message.role == "assistant" and index == len(messages) - 1
-        may_be_empty = message.role == "system" or is_prefill
-        if not message.blocks and not may_be_empty:
-            yield ApiError("content", f"{message_path(request, index)}: all messages must have non-empty content")
-        if message.role == "system" and message.blocks and not index:
+        if not message.blocks:
+            is_prefill = message.role == "assistant" and index == len(messages) - 1
+            if message.role != "system" and not is_prefill:
+                yield ApiError("content", f"{message_path(request, index)}: all messages must have non-empty content")
+        elif message.role == "system" and not index:
             yield ApiError("content", 'messages.0: unexpected role "system"; use the top-level `system` parameter')
     if Text("") in request.system:
         yield ApiError("content", "system: text content blocks must be non-empty")
-    for index, block in indexed_blocks(request):
-        where, role = message_path(request, index), messages[index].role
-        match block:
-            case Text(""):
-                yield ApiError("content", f"{where}: text content blocks must be non-empty")
-            case Text(text) if text.isspace():
-                yield UnconfirmedRule("content", f"{where}: a text block holds only white space")
-            case Result(is_error=True, content=inner) if any(isinstance(part, Image) for part in inner):
-                yield ApiError("content", f"{where}: all content of a tool_result must be text if `is_error` is true")
-            case Opaque("image_url" | "input_text" | "input_image" | "output_text" as block_type):
-                yield ApiError("shape", f"{where}: {block_type!r} is OpenAI's type of block, not one of this API's")
-            case Text(text, extra) if is_compaction(block) and (signature := load_object(extra).get("signature")):
-                if index or block is not messages[0].blocks[0]:
-                    yield ApiError("order", f"{where}: a signed compaction block must come first in the messages")
-                if is_forged(str(signature), text):
-                    yield ApiError("content", f"{where}: the compaction block does not match its signature")
-            case Opaque("document") if role == "assistant" and _is_strict(request):
-                yield ApiError("content", f"{where}: an assistant message cannot hold a document")
-            case Text(_, extra) if role == "user" and '"citations"' in extra and _is_strict(request):
-                yield ApiError("content", f"{where}: a user message cannot hold citations")
+    is_strict = _is_strict(request)
+    for index, message in enumerate(messages):
+        for violation in _message_violations(message, not index, is_strict):
+            yield type(violation)(violation.rule, f"{message_path(request, index)}: {violation.message}")
     is_prefilled = messages and messages[-1].role == "assistant" and "compaction" not in request.options
     if is_prefilled and not model_spec.takes_prefill and not any(map(is_compaction, messages[-1].blocks[-1:])):
         yield NO_PREFILL
+
+
+@lru_cache(maxsize=MESSAGE_CACHE_SIZE)
+def _message_violations(message: Message, is_first: bool, is_strict: bool) -> tuple[ApiError | UnconfirmedRule, ...]:
+    """Return the rules that a message's blocks break. The errors do not yet name the message."""
+    return tuple(
+        violation
+        for position, block in enumerate(blocks_and_contents(message))
+        for violation in _block_violations(block, message.role, is_first and not position, is_strict)
+    )
+
+
+def _block_violations(block: Block, role: str, is_first: bool, is_strict: bool) -> Violations:
+    match block:
+        case Text(""):
+            yield ApiError("content", "text content blocks must be non-empty")
+        case Text(text) if text.isspace():
+            yield UnconfirmedRule("content", "a text block holds only white space")
+        case Result(is_error=True, content=inner) if any(isinstance(part, Image) for part in inner):
+            yield ApiError("content", "all content of a tool_result must be text if `is_error` is true")
+        case Opaque("image_url" | "input_text" | "input_image" | "output_text" as block_type):
+            yield ApiError("shape", f"{block_type!r} is OpenAI's type of block, not one of this API's")
+        case Text(text, extra) if is_compaction(block) and (signature := load_object(extra).get("signature")):
+            if not is_first:
+                yield ApiError("order", "a signed compaction block must come first in the messages")
+            if is_forged(str(signature), text):
+                yield ApiError("content", "the compaction block does not match its signature")
+        case Opaque("document") if role == "assistant" and is_strict:
+            yield ApiError("content", "an assistant message cannot hold a document")
+        case Text(_, extra) if role == "user" and '"citations"' in extra and is_strict:
+            yield ApiError("content", "a user message cannot hold citations")
 
 
 def check_settings(request: Request, model_spec: ModelSpec) -> Violations:
@@ -122,7 +150,7 @@ def check_toolsets(request: Request, model_spec: ModelSpec) -> Violations:
         if tool.kind == _TOOLSET and (extra_keys := load_object(tool.json).keys() - {"type", "configs"}):
             yield ApiError("settings", f"tools.{index}.{min(extra_keys)}: extra inputs are not permitted")
     toolset_by_call: dict[str, str] = {}
-    for index, block in indexed_blocks(request):
+    for index, block in find_blocks(request.messages, Call, Result):
         if isinstance(block, Call):
             toolset_by_call[block.id] = block.extra
         elif (
@@ -142,9 +170,8 @@ def _toolset_extra(result: Result) -> str:
 
 def check_images(request: Request, model_spec: ModelSpec) -> Violations:
     """Check each image's bytes and dimensions. A toolset's screenshots must fit the model without downscaling."""
-    blocks = list(indexed_blocks(request))
-    images = [(index, block) for index, block in blocks if isinstance(block, Image)]
-    results = (block for _, block in blocks if isinstance(block, Result) and _toolset_extra(block))
+    images = find_blocks(request.messages, Image)
+    results = (result for _, result in find_blocks(request.messages, Result) if _toolset_extra(result))
     screenshots = {inner for result in results for inner in result.content}
     limit, qualifier = (
         (_MAX_SIDE_AMONG_MANY, " for many-image requests") if len(images) > _MANY_IMAGES else (_MAX_SIDE, "")

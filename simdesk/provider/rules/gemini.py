@@ -1,10 +1,10 @@
 """Checks the rules that are specific to Gemini's API."""
 
-from simdesk.core.llm.conversation import Call, Request, Result, Text, images_in
+from simdesk.core.llm.conversation import Call, Request, Result, Text, find_blocks, images_in
 from simdesk.core.llm.exchange import ApiError
 from simdesk.provider.apis.fields import load_object
 from simdesk.provider.catalog import ModelSpec
-from simdesk.provider.rules.rule import UnconfirmedRule, Violations, indexed_blocks, message_path
+from simdesk.provider.rules.rule import UnconfirmedRule, Violations, message_path
 
 
 def check_content(request: Request, model_spec: ModelSpec) -> Violations:
@@ -34,7 +34,7 @@ def check_computer_results(request: Request, model_spec: ModelSpec) -> Violation
     function_names = {tool.name for tool in request.tools}
     in_browser = load_object(tool.json).get("environment", "ENVIRONMENT_BROWSER") == "ENVIRONMENT_BROWSER"
     calls: dict[str, Call] = {}
-    for index, block in indexed_blocks(request):
+    for index, block in find_blocks(request.messages, Call, Result):
         if isinstance(block, Call):
             calls[block.id] = block
         elif isinstance(block, Result) and (call := calls.get(block.call_id)) and call.name not in function_names:

@@ -1,9 +1,9 @@
 """Checks the limits that every vendor sets: on the size of the body, on images and on the context window."""
 
-from simdesk.core.llm.conversation import Image, Request
+from simdesk.core.llm.conversation import Image, Request, find_blocks
 from simdesk.core.llm.exchange import ApiError
 from simdesk.provider.catalog import ModelSpec
-from simdesk.provider.rules.rule import UnconfirmedRule, Violations, indexed_blocks, message_path
+from simdesk.provider.rules.rule import UnconfirmedRule, Violations, message_path
 
 _MEDIA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _GEMINI_ONLY_TYPES = ("image/heic", "image/heif")
@@ -28,7 +28,7 @@ def check_body(request: Request, model_spec: ModelSpec) -> Violations:
 
 def check_images(request: Request, model_spec: ModelSpec) -> Violations:
     """Check the number of images, and that each is a supported image of the type that it declares."""
-    image_blocks = [(index, block) for index, block in indexed_blocks(request) if isinstance(block, Image)]
+    image_blocks = find_blocks(request.messages, Image)
     if len(image_blocks) > model_spec.max_images:
         yield ApiError("size", f"too many images: {len(image_blocks)}, where the limit is {model_spec.max_images}")
     for index, image in image_blocks:

@@ -1,20 +1,32 @@
 """Checks the rules that are specific to OpenAI's Chat Completions and Responses APIs."""
 
+from functools import lru_cache
 from itertools import pairwise
 
-from simdesk.core.llm.conversation import Call, Message, Request, Result, Text, Thinking, images_in
+from simdesk.core.llm.conversation import (
+    MESSAGE_CACHE_SIZE,
+    Call,
+    Image,
+    Message,
+    Request,
+    Result,
+    Text,
+    Thinking,
+    find_blocks,
+)
 from simdesk.core.llm.exchange import ApiError
 from simdesk.provider.apis.fields import Field, load_object
 from simdesk.provider.apis.responses import item_id
 from simdesk.provider.catalog import ModelSpec
-from simdesk.provider.rules.rule import UnconfirmedRule, Violations, indexed_blocks, message_path
+from simdesk.provider.rules.rule import UnconfirmedRule, Violations, message_path
 from simdesk.provider.signatures import AFTER_REASONING_SUFFIX
 
 
 def check_chat_images(request: Request, model_spec: ModelSpec) -> Violations:
     """Warn about images outside user messages."""
-    for index, message in enumerate(request.messages):
-        if message.role != "user" and model_spec.vendor == "openai" and images_in([message]):
+    images = find_blocks(request.messages, Image) if model_spec.vendor == "openai" else []
+    for index in dict.fromkeys(index for index, _ in images):
+        if request.messages[index].role != "user":
             yield UnconfirmedRule(
                 "content", f"{message_path(request, index)}: images are allowed only in messages with role 'user'"
             )
@@ -29,8 +41,19 @@ def check_chat_tools(request: Request, model_spec: ModelSpec) -> Violations:
         yield ApiError("settings", f"{problem}; {remedy}", param="reasoning_effort")
 
 
+@lru_cache(maxsize=MESSAGE_CACHE_SIZE)
 def _is_reasoning(message: Message) -> bool:
     return any(isinstance(block, Thinking) for block in message.blocks)
+
+
+def _is_unsigned(message: Message) -> bool:
+    return any(isinstance(block, Thinking) and not block.signature for block in message.blocks)
+
+
+def _can_follow_reasoning(item: Message) -> bool:
+    # A message counts as the following item only if it has kept its item id. A call has its call id instead.
+    is_text_without_id = not item_id(item) and all(isinstance(block, Text) for block in item.blocks)
+    return item.role == "assistant" and not is_text_without_id
 
 
 def check_reasoning_items(request: Request, model_spec: ModelSpec) -> Violations:
@@ -38,15 +61,12 @@ def check_reasoning_items(request: Request, model_spec: ModelSpec) -> Violations
     # The padding gives the first item a predecessor, and the last one a successor.
     padding = Message("user", ())
     for previous, item in pairwise([padding, *request.messages, padding]):
-        # A message counts as the following item only if it has kept its item id. A call has its call id instead.
-        is_text_without_id = all(isinstance(block, Text) for block in item.blocks) and not item_id(item)
-        if _is_reasoning(previous) and item_id(previous) and (item.role != "assistant" or is_text_without_id):
+        if _is_reasoning(previous) and item_id(previous) and not _can_follow_reasoning(item):
             message = (
                 f"Item '{item_id(previous)}' of type 'reasoning' was provided without its required following item."
             )
             yield ApiError("reasoning", message, param="input")
-        unsigned = [block for block in item.blocks if isinstance(block, Thinking) and not block.signature]
-        if unsigned and request.options.get("store") is False:
+        if request.options.get("store") is False and _is_reasoning(item) and _is_unsigned(item):
             yield UnconfirmedRule("reasoning", f"with store false, item {item_id(item)} needs its encrypted_content")
         if item_id(item).endswith(AFTER_REASONING_SUFFIX) and not _is_reasoning(previous):
             yield UnconfirmedRule(
@@ -57,8 +77,8 @@ def check_reasoning_items(request: Request, model_spec: ModelSpec) -> Violations
 def check_safety_acknowledgements(request: Request, model_spec: ModelSpec) -> Violations:
     """Check that pending safety checks are acknowledged for the preview tool, and never for the `computer` tool."""
     tool_types = {tool.kind for tool in request.tools}
-    pending: dict[str, set[str]] = {}
-    for index, block in indexed_blocks(request):
+    pending: dict[str, frozenset[str]] = {}
+    for index, block in find_blocks(request.messages, Call, Result):
         if isinstance(block, Call):
             pending[block.id] = _safety_check_ids(block.extra, "pending_safety_checks")
         elif isinstance(block, Result):
@@ -69,7 +89,7 @@ def check_safety_acknowledgements(request: Request, model_spec: ModelSpec) -> Vi
             if "computer" in tool_types and acknowledged is not None:
                 message = f"{where}: the computer tool takes no acknowledged_safety_checks"
                 yield ApiError("safety", message, param="input") if acknowledged else UnconfirmedRule("safety", message)
-            unanswered = pending.get(block.call_id, set()) - _safety_check_ids(
+            unanswered = pending.get(block.call_id, frozenset()) - _safety_check_ids(
                 block.extra, "acknowledged_safety_checks"
             )
             if unanswered and "computer" not in tool_types:
@@ -77,5 +97,6 @@ def check_safety_acknowledgements(request: Request, model_spec: ModelSpec) -> Vi
                 yield ApiError("safety", message, param="input")
 
 
-def _safety_check_ids(extra: str, key: str) -> set[str]:
-    return {check["id"].text() for check in Field(load_object(extra))[key]}
+@lru_cache(maxsize=MESSAGE_CACHE_SIZE)
+def _safety_check_ids(extra: str, key: str) -> frozenset[str]:
+    return frozenset(check["id"].text() for check in Field(load_object(extra))[key])

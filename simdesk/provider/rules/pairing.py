@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from functools import lru_cache
+from typing import NamedTuple
 
-from simdesk.core.llm.conversation import Block, Call, Request, Result
+from simdesk.core.llm.conversation import MESSAGE_CACHE_SIZE, Call, Message, Request, Result, find_blocks
 from simdesk.core.llm.exchange import ApiError
 from simdesk.provider.apis.anthropic import RUNNING_EXTRA
 from simdesk.provider.catalog import ModelSpec
-from simdesk.provider.rules.rule import UnconfirmedRule, Violations, indexed_blocks, message_path
+from simdesk.provider.rules.rule import UnconfirmedRule, Violations, message_path
 
 _CALL_AND_RESULT_TERMS = {
     "anthropic": ("tool_use", "tool_result"),
@@ -16,14 +17,51 @@ _CALL_AND_RESULT_TERMS = {
 }
 
 
-def _turns(request: Request) -> Iterator[list[tuple[int, Block]]]:
-    """Yield the blocks of each run of messages that have the same role, each block with the index of its message."""
-    # An empty system message is skipped, so that it does not split a turn.
-    messages = (
-        (index, message) for index, message in enumerate(request.messages) if message.blocks or message.role != "system"
+class _TurnSummary(NamedTuple):
+    """The calls and results in a run of messages that have the same role. An offset counts messages from its first."""
+
+    calls: tuple[tuple[int, str], ...]
+    """The offset and the id of each call."""
+    results: tuple[tuple[int, str], ...]
+    """The offset and the call id of each result."""
+    answered: frozenset[str]
+    running: frozenset[str]
+    """The ids of the calls whose results say that they are still running."""
+    early_content: int | None
+    """The offset of the first block that is no result but comes before one, if there is any."""
+    first_block: int | None
+    """The offset of the first block, if there is any."""
+
+
+@lru_cache(maxsize=MESSAGE_CACHE_SIZE)
+def _summarise_turn(messages: tuple[Message, ...]) -> _TurnSummary:
+    blocks = [(offset, block) for offset, message in enumerate(messages) for block in message.blocks]
+    results = [(offset, block) for offset, block in blocks if isinstance(block, Result)]
+    return _TurnSummary(
+        calls=tuple((offset, block.id) for offset, block in blocks if isinstance(block, Call)),
+        results=tuple((offset, result.call_id) for offset, result in results),
+        answered=frozenset(result.call_id for _, result in results),
+        running=frozenset(result.call_id for _, result in results if result.extra == RUNNING_EXTRA),
+        early_content=next((offset for offset, block in blocks[: len(results)] if not isinstance(block, Result)), None),
+        first_block=blocks[0][0] if blocks else None,
     )
-    for _, run in groupby(messages, lambda pair: pair[1].role):
-        yield [(index, block) for index, message in run for block in message.blocks]
+
+
+def _turns(request: Request) -> Iterator[tuple[int, _TurnSummary]]:
+    """Yield each turn with the index of its first message.
+
+    An extra, empty turn comes last. It reveals calls at the very end of the request, which nothing answers.
+    """
+    messages, start, role = request.messages, 0, None
+    for index, message in enumerate(messages):
+        # An empty system message does not split a turn.
+        if message.role != role and (message.blocks or message.role != "system"):
+            if role:
+                yield start, _summarise_turn(messages[start:index])
+            start, role = index, message.role
+    if role:
+        yield start, _summarise_turn(messages[start:])
+    yield len(messages), _summarise_turn(())
 
 
 def check_results_in_next_turn(request: Request, model_spec: ModelSpec) -> Violations:
@@ -33,24 +71,21 @@ def check_results_in_next_turn(request: Request, model_spec: ModelSpec) -> Viola
     """
     call_term, result_term = _CALL_AND_RESULT_TERMS[request.api]
     waiting: dict[str, int] = {}  # The previous turn's calls: each id with the index of its message.
-    running: set[str] = set()
-    # The extra, empty turn reveals calls at the very end of the request, which nothing answers.
-    for turn in (*_turns(request), []):
-        results = [(index, block.call_id) for index, block in turn if isinstance(block, Result)]
-        for index, call_id in results:
-            if call_id not in waiting and call_id not in running:
-                yield _pairing_error(
-                    request, index, f"the {result_term} for {call_id} answers no {call_term} in the message before"
-                )
-        answered = {call_id for _, call_id in results}
-        if missing := [call_id for call_id in waiting if call_id not in answered]:
-            cause = f"no {result_term} follows immediately for the {call_term} with id {', '.join(missing)}"
-            yield _pairing_error(request, waiting[missing[0]], cause)
-        if early := [index for index, block in turn[: len(results)] if not isinstance(block, Result)]:
-            yield _pairing_error(request, early[0], f"each {result_term} must come before any other content")
-        running -= answered
-        running |= {block.call_id for _, block in turn if isinstance(block, Result) and block.extra == RUNNING_EXTRA}
-        waiting = {block.id: index for index, block in turn if isinstance(block, Call)}
+    running: frozenset[str] = frozenset()
+    for start, turn in _turns(request):
+        if turn.answered != waiting.keys():
+            for offset, call_id in turn.results:
+                if call_id not in waiting and call_id not in running:
+                    cause = f"the {result_term} for {call_id} answers no {call_term} in the message before"
+                    yield _pairing_error(request, start + offset, cause)
+            if missing := [call_id for call_id in waiting if call_id not in turn.answered]:
+                cause = f"no {result_term} follows immediately for the {call_term} with id {', '.join(missing)}"
+                yield _pairing_error(request, waiting[missing[0]], cause)
+        if turn.early_content is not None:
+            cause = f"each {result_term} must come before any other content"
+            yield _pairing_error(request, start + turn.early_content, cause)
+        running = (running - turn.answered) | turn.running
+        waiting = {call_id: start + offset for offset, call_id in turn.calls}
     yield from _check_duplicate_ids(request)
 
 
@@ -58,7 +93,7 @@ def check_results_anywhere(request: Request, model_spec: ModelSpec) -> Violation
     """Check that each call has a result somewhere after it, as the Responses API requires."""
     waiting: dict[str, tuple[int, Call]] = {}
     called: set[str] = set()
-    for index, block in indexed_blocks(request):
+    for index, block in find_blocks(request.messages, Call, Result):
         if isinstance(block, Call):
             waiting[block.id] = index, block
             called.add(block.id)
@@ -75,17 +110,16 @@ def check_results_anywhere(request: Request, model_spec: ModelSpec) -> Violation
 def check_result_counts(request: Request, model_spec: ModelSpec) -> Violations:
     """Check that each turn has as many results as the previous turn had calls, as Gemini requires."""
     call_count = caller_index = 0
-    # The extra, empty turn reveals calls at the very end of the request, which nothing answers.
-    for turn in (*_turns(request), []):
-        result_count = sum(isinstance(block, Result) for _, block in turn)
+    for start, turn in _turns(request):
+        result_count = len(turn.results)
+        index = None if turn.first_block is None else start + turn.first_block
         if result_count != call_count:
             cause = (
                 f"the number of function response parts ({result_count}) "
                 f"must equal that of function call parts ({call_count})"
             )
-            yield _pairing_error(request, turn[0][0] if turn else caller_index, cause)
-        call_count = sum(isinstance(block, Call) for _, block in turn)
-        caller_index = turn[0][0] if turn else 0
+            yield _pairing_error(request, caller_index if index is None else index, cause)
+        call_count, caller_index = len(turn.calls), index or 0
 
 
 def _pairing_error(request: Request, index: int, cause: str) -> ApiError:
@@ -94,9 +128,10 @@ def _pairing_error(request: Request, index: int, cause: str) -> ApiError:
 
 
 def _check_duplicate_ids(request: Request) -> Violations:
-    blocks = [block for message in request.messages for block in message.blocks]
-    calls = Counter(block.id for block in blocks if isinstance(block, Call))
-    results = Counter(block.call_id for block in blocks if isinstance(block, Result) and block.extra != RUNNING_EXTRA)
+    calls = Counter([call.id for _, call in find_blocks(request.messages, Call)])
+    results = Counter(
+        [result.call_id for _, result in find_blocks(request.messages, Result) if result.extra != RUNNING_EXTRA]
+    )
     # No vendor is known to reject these two, so they are unconfirmed rules, which only warn.
     # Subtracting counters leaves the ids that have more results than calls.
     for call_id in results - calls:
