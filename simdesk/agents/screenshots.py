@@ -4,10 +4,13 @@ import base64
 import io
 from collections.abc import Callable
 
+import xxhash
 from PIL import Image
 
+from simdesk.agents.resizing import as_png, resize_to_png
 from simdesk.core.computer.driver import Driver, DriverError
 from simdesk.core.computer.geometry import Point, Rect, Size, project
+from simdesk.core.images.cache import SizedCache
 
 ResizeRule = Callable[[Size], Size]
 """A function from an image's size to the size at which the model is sent it."""
@@ -17,6 +20,9 @@ _BLANK_BYTES_PER_PIXEL = 0.005
 _MAX_IMAGE_BYTES = 3_500_000
 """In base64, an image of this size is just within the limit of the strictest vendor."""
 _FATAL_ERROR_CODES = ("PERMISSION_DENIED", "DEVICE_OFFLINE")
+
+_recently_resized: SizedCache[bytes] = SizedCache(8_000_000, size_of=len)
+"""Resized images, by their size and a hash of the original. A screen often shows the same thing again."""
 
 
 def fit_within(long_side: int, short_side: int) -> ResizeRule:
@@ -49,12 +55,17 @@ def encode_for_model(data: bytes, resize_rule: ResizeRule, validate: bool = Fals
     image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG"))
     size = resize_rule(Size(*image.size))
     is_ready = image.size == size and image.format == "PNG" and not validate
-    while not is_ready or len(data) > _MAX_IMAGE_BYTES:
-        data = _as_png(image.convert("RGB").resize(size, Image.Resampling.HAMMING))
-        is_ready = True
-        # If another round is needed, it uses two thirds of the size. The 1 keeps a side from reaching 0.
-        size = Size(size.width * 2 // 3 + 1, size.height * 2 // 3 + 1)
+    if not is_ready or len(data) > _MAX_IMAGE_BYTES:
+        data = _recently_resized.get_or_compute((xxhash.xxh3_128_digest(data), size), lambda: _resize(image, size))
     return base64.b64encode(data).decode()
+
+
+def _resize(image: Image.Image, size: Size) -> bytes:
+    """Returns the image as a PNG of this size, or of a smaller size if that would be too many bytes."""
+    while len(png := resize_to_png(image, size)) > _MAX_IMAGE_BYTES:
+        # The 1 keeps a side from reaching 0.
+        size = Size(size.width * 2 // 3 + 1, size.height * 2 // 3 + 1)
+    return png
 
 
 def crop_screenshot(png: bytes, region: Rect, area: Rect) -> bytes:
@@ -63,13 +74,7 @@ def crop_screenshot(png: bytes, region: Rect, area: Rect) -> bytes:
     whole = Size(*image.size).rect
     part = region.overlap(area) or area._replace(width=1, height=1)
     start, end = (project(Point(*corner), area, whole) for corner in (part[:2], (part.right, part.bottom)))
-    return _as_png(image.crop((*start, max(end.x, start.x + 1), max(end.y, start.y + 1))))
-
-
-def _as_png(image: Image.Image) -> bytes:
-    file = io.BytesIO()
-    image.save(file, "PNG", compress_level=1)
-    return file.getvalue()
+    return as_png(image.crop((*start, max(end.x, start.x + 1), max(end.y, start.y + 1))))
 
 
 def _is_blank(png: bytes) -> bool:

@@ -13,6 +13,7 @@ from simdesk.core.computer.clock import Clock
 from simdesk.core.images import mark
 from simdesk.core.scenario.file import bundled, load_scenario
 from simdesk.desktop.desktop import Desktop
+from simdesk.desktop.render import canvas
 from tests.desktop.helpers import DEVICES, gallery_scenario, open_image
 
 
@@ -61,6 +62,21 @@ def test_equal_screens_carry_equal_marks_and_others_do_not(desk):
         desk.key(key)
         marks.append(mark.read(open_image(desk.screenshot())))
     assert marks[0] == marks[2] != marks[1]
+
+
+def test_a_frame_that_another_desktop_has_drawn_is_reused_and_changes_no_later_frame(monkeypatch):
+    def frames(texts):
+        device = Desktop(gallery_scenario("plain"), Clock()).main
+        return [(device.act(Type(text)), device.screenshot(), device.canvas.identity) for text in texts]
+
+    canvas._recent_frames.clear()
+    expected = frames("\tabc")
+    canvas._recent_frames.clear()
+    frames("\ta")
+    painted, repaint = [], canvas.Canvas._repaint
+    monkeypatch.setattr(canvas.Canvas, "_repaint", lambda *arguments: painted.append(1) or repaint(*arguments))
+    assert frames("\tabc") == expected
+    assert len(painted) == 2
 
 
 COUNT_FRAMES = """

@@ -31,7 +31,7 @@ from simdesk.core.scenario.spec import Effect
 from simdesk.desktop.desktop import Desktop
 from simdesk.desktop.device import visible_nodes
 from simdesk.desktop.input import mouse
-from simdesk.desktop.render.canvas import Canvas
+from simdesk.desktop.render.canvas import Canvas, _recent_frames
 from tests.desktop.helpers import DEVICES, gallery_scenario, open_image
 
 PICKS = st.integers(0, 999)
@@ -199,8 +199,9 @@ class Machine(RuleBasedStateMachine):
         self.last_compared = png, sprites
         area = self.stack.area
         frame, fresh = open_image(png), Canvas(area, self.plan.scale)
-        redrawn = fresh.render(sprites)
-        assert png == redrawn or frame.tobytes() == open_image(redrawn).tobytes()
+        _recent_frames.clear()
+        # Episodes share frames, so not even the bytes may depend on what was drawn before.
+        assert png == fresh.render(sprites)
 
         top_first = [(layer, sprite) for layer in self.stack.layers() for sprite in layer.drawing.sprites][::-1]
         for y in range(area.y, area.bottom, 47):

@@ -36,9 +36,15 @@ def decode_rgb(data: bytes) -> Image.Image | None:
     if not image or image.width * image.height > MAX_PIXELS:
         return None
     try:
-        return image.convert("RGB")
+        return as_rgb(image)
     except _DECODE_ERRORS:
         return None
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    """Decodes an opened image to RGB. Unlike `convert`, this makes no copy of an image that is in RGB already."""
+    image.load()
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 BAND_HEIGHT = 8

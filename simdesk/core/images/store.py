@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from simdesk.core.computer.driver import Node
 from simdesk.core.computer.geometry import Size
 from simdesk.core.images import decoding, mark
+from simdesk.core.images.cache import SizedCache
 from simdesk.core.llm.conversation import Image
 
 
@@ -73,6 +74,40 @@ class ImageIdentity(Struct, frozen=True):
         return self.mark or self.pixels
 
 
+_recent_identities: SizedCache[ImageIdentity | None] = SizedCache(2_000_000, size_of=lambda identity: 0)
+"""The identities of recent images of any episode, by a hash of their bytes."""
+_recent_blocks: SizedCache[Image] = SizedCache(2_000_000, size_of=lambda block: 0)
+"""The blocks that refer to recent images of any episode, by their keys."""
+_recent_base64: SizedCache[tuple[Image, bytes]] = SizedCache(16_000_000, size_of=lambda decoded: len(decoded[1]))
+"""The blocks and bytes of recent images of any episode, by a hash of their base64 text."""
+
+
+def _describe(data: bytes) -> Image:
+    """Returns the block that refers to an image. Data that is not an image gets the size 0x0."""
+    key = xxhash.xxh3_128_hexdigest(data)
+    return _recent_blocks.get_or_compute(key, lambda: _read_header(key, data))
+
+
+def _read_header(key: str, data: bytes) -> Image:
+    if not (header := decoding.open_header(data)):
+        return Image(key, Size(0, 0), length=len(data))
+    real_type = PIL.Image.MIME.get(header.format or "", "")
+    return Image(key, Size(*header.size), media_type=real_type, real_type=real_type, length=len(data))
+
+
+def _decode_base64(text: str) -> tuple[Image, bytes]:
+    data = base64.b64decode(text, validate=True)
+    return _describe(data), data
+
+
+def _identify(data: bytes) -> ImageIdentity | None:
+    if not (image := decoding.decode_rgb(data)):
+        return None
+    bands = (decoding.crop_band(image, index) for index in decoding.bands_between(0, image.height))
+    pixels = decoding.pixel_hash([decoding.hash_band(decoding.scanlines(band)) for band in bands])
+    return ImageIdentity(pixels, mark.read(image))
+
+
 class ImageStore:
     """Holds the bytes of images by key, and caches the identity of each so that it is decoded only once."""
 
@@ -84,19 +119,17 @@ class ImageStore:
 
     def add(self, data: bytes) -> Image:
         """Stores an image, and returns the block that refers to it. Data that is not an image gets the size 0x0."""
-        key = xxhash.xxh3_128_hexdigest(data)
-        self.data[key] = data
-        if not (header := decoding.open_header(data)):
-            return Image(key, Size(0, 0), length=len(data))
-        real_type = PIL.Image.MIME.get(header.format or "", "")
-        return Image(key, Size(*header.size), media_type=real_type, real_type=real_type, length=len(data))
+        image = _describe(data)
+        self.data[image.key] = data
+        return image
 
     def add_base64(self, text: str, media_type: str) -> Image:
         """Stores a base64 image from a request. Raises `ValueError` unless `text` is standard base64."""
         # A harness sends the same images again with every request, so the base64 of each is decoded only once.
         fingerprint = xxhash.xxh3_128_intdigest(text.encode())
         if fingerprint not in self._by_base64:
-            self._by_base64[fingerprint] = self.add(base64.b64decode(text, validate=True))
+            image, data = _recent_base64.get_or_compute(fingerprint, lambda: _decode_base64(text))
+            self._by_base64[fingerprint], self.data[image.key] = image, data
         return replace(self._by_base64[fingerprint], media_type=media_type)
 
     def identify(self, image: Image) -> ImageIdentity | None:
@@ -106,11 +139,12 @@ class ImageStore:
     def identity_of(self, key: str) -> ImageIdentity | None:
         """Returns the identity of the image with this key, or None if it cannot be decoded."""
         if key not in self.identities:
-            if not (image := self.decode_image(key)):
+            data = self.data.get(key, b"")
+            # A key from a trace file may be wrong, so the bytes are hashed again.
+            identity = _recent_identities.get_or_compute(xxhash.xxh3_128_digest(data), lambda: _identify(data))
+            if not identity:
                 return None
-            bands = (decoding.crop_band(image, index) for index in decoding.bands_between(0, image.height))
-            pixels = decoding.pixel_hash([decoding.hash_band(decoding.scanlines(band)) for band in bands])
-            self.identities[key] = ImageIdentity(pixels, mark.read(image))
+            self.identities[key] = identity
         return self.identities[key]
 
     def decode_image(self, key: str) -> PIL.Image.Image | None:

@@ -3,23 +3,45 @@
 Rendering is incremental. The canvas compares the sprites with those of the last frame, repaints only the strips that
 differ, and compresses again only the bands whose pixels changed. A strip is a rectangle around changed sprites, and a
 band is a fixed group of pixel rows. The frame mark is a small grid in the corner that identifies the screenshot.
+
+A frame depends only on its sprites, so all canvases share the recent frames, and paint none of them again.
 """
 
 from itertools import takewhile
+from typing import NamedTuple
 
 from PIL import Image
 
 from simdesk.core.computer.geometry import Rect, Size, bounding_rect
-from simdesk.core.images import decoding, mark
+from simdesk.core.images import decoding, mark, png
+from simdesk.core.images.cache import SizedCache
 from simdesk.core.images.store import ImageIdentity
 from simdesk.core.llm.conversation import common_prefix_length
-from simdesk.desktop.render import png
 from simdesk.desktop.render.sprite import BitmapShape, RoundedShape, Sprite, render_bitmap, render_mask
 
 _BYTES_PER_PIXEL = 3
+_SPRITE_BYTES = 300
+"""An estimate of the memory that a sprite takes."""
 
 PixelBox = tuple[int, int, int, int]
 """The left, top, right and bottom edges, in pixels."""
+
+
+class _EncodedFrame(NamedTuple):
+    """The PNG and the identity of the frame that shows `sprites`."""
+
+    sprites: list[Sprite]
+    data: bytes
+    identity: ImageIdentity
+
+
+def _frame_bytes(frame: _EncodedFrame) -> int:
+    """Estimates the memory that a frame keeps in use, as if it shared nothing with other frames."""
+    bitmaps = sum(len(sprite.shape.patch.png) for sprite in frame.sprites if isinstance(sprite.shape, BitmapShape))
+    return bitmaps + _SPRITE_BYTES * len(frame.sprites) + len(frame.data)
+
+
+_recent_frames: SizedCache[_EncodedFrame] = SizedCache(16_000_000, _frame_bytes)
 
 
 class Canvas:
@@ -28,16 +50,23 @@ class Canvas:
     def __init__(self, area: Rect, scale: float) -> None:
         self.area, self.scale = area, scale
         self.size = Size(round(area.width * scale), round(area.height * scale))
-        self.mark = ""
-        """The frame mark of the latest frame, which identifies that screenshot."""
+        self.identity = ImageIdentity("", "")
+        """The pixel hash and frame mark that decoding the latest PNG would give."""
+        self._shown_sprites: list[Sprite] | None = None
+        self._png = b""
         self._sprites: list[Sprite] = []
+        """The sprites that were painted last. The latest frame has others if it was not painted here."""
         self._scanlines: list[bytes] = []
         """The PNG scanline of each row, without the frame mark: a filter byte, and then the RGB bytes."""
         band_count = len(decoding.bands_between(0, self.size.height))
         self._hashes, self._unmarked_hashes = [b""] * band_count, [b""] * band_count
         """The hash of each band's pixels, with and without the frame mark."""
         self._bands = [png.EMPTY_BAND] * band_count
-        self._png = b""
+
+    @property
+    def mark(self) -> str:
+        """The frame mark of the latest frame, which identifies that screenshot."""
+        return self.identity.mark or ""
 
     def pixel_box(self, rect: Rect) -> PixelBox:
         """Converts a rectangle in points to its edges in the image's pixels."""
@@ -46,6 +75,14 @@ class Canvas:
 
     def render(self, sprites: list[Sprite]) -> bytes:
         """Returns a PNG of the sprites, which are listed from bottom to top."""
+        if sprites != self._shown_sprites:
+            frame = _recent_frames.get_or_compute((self.area, self.scale, *sprites), lambda: self._repaint(sprites))
+            self._shown_sprites, self.identity = sprites, frame.identity
+            # Callers tell the latest PNG from an equal, older one with `is`, so each new frame gets its own copy.
+            self._png = bytes(memoryview(frame.data))
+        return self._png
+
+    def _repaint(self, sprites: list[Sprite]) -> _EncodedFrame:
         dirty_bands = set() if self._scanlines else self._fill_backdrop(sprites)
         changed = _changed_areas(self._sprites, sprites)
         self._sprites = sprites
@@ -56,9 +93,8 @@ class Canvas:
             rows = [data[row * stride : (row + 1) * stride] for row in range(patch.height)]
             _splice(self._scanlines, left, top, rows)
             dirty_bands.update(decoding.bands_between(top, bottom))
-        if dirty_bands:
-            self._encode(dirty_bands)
-        return self._png
+        identity = self._encode(dirty_bands)
+        return _EncodedFrame(sprites, png.assemble(self.size, self._bands), identity)
 
     def _fill_backdrop(self, sprites: list[Sprite]) -> set[int]:
         """Starts the first frame as a plain backdrop, which needs no painting. Returns the indexes of all bands."""
@@ -107,8 +143,8 @@ class Canvas:
                     break  # This sprite hides all those below it.
         return layers[::-1]
 
-    def _encode(self, dirty_bands: set[int]) -> None:
-        """Compresses the bands that changed, draws the frame mark, and assembles the PNG."""
+    def _encode(self, dirty_bands: set[int]) -> ImageIdentity:
+        """Draws the frame mark, compresses the bands that changed, and returns the frame's identity."""
         encoder = png.PngEncoder()
         mark_area = mark.area(self.size)
         mark_bands = decoding.bands_between(mark_area.y, mark_area.bottom)
@@ -119,18 +155,13 @@ class Canvas:
                 if index not in mark_bands:  # The mark's bands are compressed below, once it is drawn.
                     self._hashes[index], self._bands[index] = digest, encoder.compress_band(band)
         # The frame mark is derived from the unmarked pixels, so equal screens carry equal marks.
-        self.mark = mark.for_content(b"".join(self._unmarked_hashes))
+        frame_mark = mark.for_content(b"".join(self._unmarked_hashes))
         marked_scanlines = self._scanlines.copy()
-        _splice(marked_scanlines, mark_area.x, mark_area.y, mark.pixel_rows(self.mark, self.size))
+        _splice(marked_scanlines, mark_area.x, mark_area.y, mark.pixel_rows(frame_mark, self.size))
         for index in mark_bands:
             band = _band_bytes(marked_scanlines, index)
             self._hashes[index], self._bands[index] = decoding.hash_band(band), encoder.compress_band(band)
-        self._png = png.assemble(self.size, self._bands)
-
-    @property
-    def identity(self) -> ImageIdentity:
-        """The pixel hash and frame mark that decoding the latest PNG would give."""
-        return ImageIdentity(decoding.pixel_hash(self._hashes), self.mark)
+        return ImageIdentity(decoding.pixel_hash(self._hashes), frame_mark)
 
 
 def _band_bytes(scanlines: list[bytes], index: int) -> bytes:

@@ -1,5 +1,7 @@
 """Provides the calls that draw boxes, text and icons. Each call records clipped sprites for the canvas to render."""
 
+from functools import lru_cache
+
 from simdesk.core.computer.geometry import Rect
 from simdesk.desktop.render import glyphs, theme
 from simdesk.desktop.render.sprite import IconShape, RoundedShape, Shape, Sprite, TextShape
@@ -20,10 +22,8 @@ class Painter:
 
     def box(self, rect: Rect, color: Color, border: Color | None = None, radius: int = theme.RADIUS) -> None:
         """Draws a filled rectangle with rounded corners, and a one-point border if `border` is given."""
-        if border:
-            self.box(rect, border, None, radius)
-            rect, radius = inset(rect, 1), max(0, radius - 1)
-        self.fill(rect, color, RoundedShape(radius) if radius else None)
+        if self.clip:
+            self.sprites += _box_sprites(self.clip, rect, color, border, radius)
 
     def text(
         self,
@@ -34,20 +34,39 @@ class Painter:
         centered: bool = False,
     ) -> None:
         """Draws one line of text, centred vertically in `rect` and clipped to it."""
-        if not self.clip or not (clipped := self.clip.overlap(rect)):
-            return
-        # No visible glyph is narrower than two pixels, so the rest of a very long text need not be measured.
-        text = text[: rect.width // 2]
-        width, height = glyphs.width(text, size) + 2, glyphs.height(size)
-        x = rect.x + max(0, (rect.width - width) // 2) if centered else rect.x
-        line = Rect(x, rect.y + (rect.height - height) // 2, width, height)
-        if text and (visible_area := clipped.overlap(line)):
-            self.sprites.append(Sprite(line, visible_area, color, TextShape(text, size)))
+        if self.clip and (clipped := self.clip.overlap(rect)):
+            # No visible glyph is narrower than two pixels, so the rest of a very long text need not be measured.
+            self.sprites += _text_sprites(clipped, rect, text[: rect.width // 2], color, size, centered)
 
     def icon(self, rect: Rect, icon: IconShape, color: Color = theme.TEXT_COLOR) -> None:
         """Draws an icon, 16 points square, at the centre of `rect`."""
         x, y = rect.center
         self.fill(Rect(x - 8, y - 8, 16, 16), color, icon)
+
+
+# A window is drawn again after every change, with mostly the same boxes and texts as before.
+
+
+@lru_cache(maxsize=2048)
+def _box_sprites(clip: Rect, rect: Rect, color: Color, border: Color | None, radius: int) -> tuple[Sprite, ...]:
+    layers = (
+        [(rect, border, radius), (inset(rect, 1), color, max(0, radius - 1))] if border else [(rect, color, radius)]
+    )
+    return tuple(
+        Sprite(area, visible_area, layer_color, RoundedShape(layer_radius) if layer_radius else None)
+        for area, layer_color, layer_radius in layers
+        if (visible_area := clip.overlap(area))
+    )
+
+
+@lru_cache(maxsize=4096)
+def _text_sprites(clip: Rect, rect: Rect, text: str, color: Color, size: int, centered: bool) -> tuple[Sprite, ...]:
+    width, height = glyphs.width(text, size) + 2, glyphs.height(size)
+    x = rect.x + max(0, (rect.width - width) // 2) if centered else rect.x
+    line = Rect(x, rect.y + (rect.height - height) // 2, width, height)
+    if text and (visible_area := clip.overlap(line)):
+        return (Sprite(line, visible_area, color, TextShape(text, size)),)
+    return ()
 
 
 def inset(rect: Rect, x: int, y: int | None = None) -> Rect:
