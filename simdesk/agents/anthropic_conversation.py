@@ -9,7 +9,7 @@ from simdesk.agents.arguments import ToolArguments, decode_tool_call
 from simdesk.agents.claude_models import DEFAULT_MODEL, claude_model, declare_computer_tool
 from simdesk.agents.model_client import MessageRewriter
 from simdesk.agents.protocols import Grammar
-from simdesk.agents.sdk_clients import Overflow, Refusal, Unusable, sdk_client, translate_sdk_errors
+from simdesk.agents.sdk_clients import Overflow, Refusal, Unusable, post_json, sdk_client, translate_sdk_errors
 from simdesk.agents.settings import HarnessSettings
 from simdesk.context import Answer, Outcome, ToolCall, Turn
 from simdesk.core.computer import keys
@@ -28,6 +28,7 @@ from simdesk.core.computer.actions import (
     Wait,
 )
 
+_PATH = "/v1/messages?beta=true"
 _CACHE_MARKER = {"cache_control": {"type": "ephemeral"}}
 _MARKED_TURNS = 2
 """How many of the latest user messages get a cache marker."""
@@ -56,19 +57,15 @@ class AnthropicConversation:
             "model": name,
             "max_tokens": settings.max_tokens or default_max_tokens,
             "system": [{"type": "text", "text": grammar.system_prompt, **_CACHE_MARKER}],
-            # Without an explicit timeout, the SDK refuses a large `max_tokens` unless the reply is streamed.
-            "timeout": _TIMEOUT_SECONDS,
         }
-        betas: list[str] = []
+        self.betas: list[str] = []
         if grammar.display:
-            tool, betas = declare_computer_tool(settings.computer_tool or model.computer_tool, grammar.display)
+            tool, self.betas = declare_computer_tool(settings.computer_tool or model.computer_tool, grammar.display)
             self.request_fields["tools"] = [tool]
         if model.binds_thinking:
             # Pruning the history invalidates later thinking blocks. The vendor must drop those, not reject the request.
             self.request_fields["thinking"] = _DROP_INVALID_THINKING
-            betas.append(_BINDING_BETA)
-        if betas:
-            self.request_fields["betas"] = betas
+            self.betas.append(_BINDING_BETA)
 
     def ask(self, turns: Iterable[Turn]) -> Answer:
         """Sends one request and returns the reply. Raises `Unusable`, `Overflow` or `Refusal` if it cannot be used."""
@@ -94,43 +91,51 @@ class AnthropicConversation:
             reply = self._send([*messages, {"role": "assistant", "content": content}] if content else messages)
             _check_stop_reason(reply)
             # The vendor may send an empty text block, but refuses to get one back.
-            blocks = [block for block in reply.content if block.type != "text" or block.text.strip()]
-            content += [block.model_dump(exclude_none=True) for block in blocks]
-            block_types = {block.type for block in blocks}
+            blocks = [block for block in reply["content"] if block["type"] != "text" or block["text"].strip()]
+            content += map(_without_nulls, blocks)
+            block_types, stop_reason = {block["type"] for block in blocks}, reply["stop_reason"]
             if "tool_use" in block_types:
                 return content
-            if reply.stop_reason in _PAUSED_STOP_REASONS:
+            if stop_reason in _PAUSED_STOP_REASONS:
                 continue
-            if reply.stop_reason == "tool_use" or "text" not in block_types:
-                raise Unusable(f"the reply has no tool call or final answer (stop reason {reply.stop_reason})")
+            if stop_reason == "tool_use" or "text" not in block_types:
+                raise Unusable(f"the reply has no tool call or final answer (stop reason {stop_reason})")
             return content
-        raise Unusable(f"the reply was paused more than {_MAX_PAUSES} times in a row (stop reason {reply.stop_reason})")
+        raise Unusable(f"the reply was paused more than {_MAX_PAUSES} times in a row (stop reason {stop_reason})")
 
-    def _send(self, messages: list[Any]) -> Any:
-        reply: Any
+    def _send(self, messages: list[Any]) -> dict[str, Any]:
+        """Returns the reply as JSON data."""
+        body = self.request_fields | {"messages": messages}
+        headers = {"anthropic-beta": ",".join(self.betas)} if self.betas else {}
         if self.stream:
-            with self.client.beta.messages.stream(messages=messages, **self.request_fields) as stream:
+            with self.client.beta.messages.stream(**body, extra_headers=headers, timeout=_TIMEOUT_SECONDS) as stream:
                 try:
-                    reply = stream.get_final_message()
+                    reply = stream.get_final_message().model_dump(exclude_none=True, warnings=False)
                 except Exception as error:
                     raise Unusable(error) from error
         else:
-            reply = self.client.beta.messages.create(messages=messages, **self.request_fields)
-        if getattr(reply, "content", None) is None:
+            reply = post_json(self.client, _PATH, body, {"headers": headers, "timeout": _TIMEOUT_SECONDS})
+        if not isinstance(reply, dict) or reply.get("content") is None:
             raise Unusable(f"the endpoint's answer is no message: {str(reply)[:200]}")
         return reply
 
 
-def _check_stop_reason(reply: Any) -> None:
+def _without_nulls(block: dict[str, Any]) -> dict[str, Any]:
+    """Returns a block of a reply as it is sent back. Sorted keys make it the same whether or not it was streamed."""
+    return {key: value for key, value in sorted(block.items()) if value is not None}
+
+
+def _check_stop_reason(reply: dict[str, Any]) -> None:
     """Raises unless the reply is complete or paused. An unknown stop reason counts as incomplete."""
-    if reply.stop_reason == "refusal":
-        details = reply.model_dump(warnings=False).get("stop_details") or {}
+    stop_reason = reply.get("stop_reason")
+    if stop_reason == "refusal":
+        details = reply.get("stop_details") or {}
         explanation = details.get("explanation") or details.get("category") or "no explanation was given"
         raise Refusal(f"the model refused (stop reason refusal): {explanation}")
-    if reply.stop_reason == "model_context_window_exceeded":
+    if stop_reason == "model_context_window_exceeded":
         raise Overflow("the model's context window is full (stop reason model_context_window_exceeded)")
-    if reply.stop_reason not in (*_COMPLETE_STOP_REASONS, *_PAUSED_STOP_REASONS):
-        raise Unusable(f"the reply is incomplete or invalid (stop reason {reply.stop_reason})")
+    if stop_reason not in (*_COMPLETE_STOP_REASONS, *_PAUSED_STOP_REASONS):
+        raise Unusable(f"the reply is incomplete or invalid (stop reason {stop_reason})")
 
 
 def _decode_call(call: dict[str, Any]) -> Action:

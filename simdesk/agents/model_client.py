@@ -74,7 +74,7 @@ class ModelClient:
 
     def _with_feedback_template(self, turn: Turn) -> Turn:
         """Wraps the text of each outcome in the grammar's template, except in the opening turn."""
-        if not turn.answer:
+        if not turn.answer or self._grammar.feedback_template == "{}":
             return turn
         wrap = self._grammar.feedback_template.format
         return turn._replace(outcomes=[outcome._replace(text=wrap(outcome.text)) for outcome in turn.outcomes])

@@ -3,13 +3,16 @@
 import contextlib
 import email.utils
 import gc
+import inspect
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache
 from pkgutil import resolve_name
 from typing import Any
+
+import msgspec
 
 _RETRYABLE_STATUSES = (408, 409, 429)
 """Request timeout, conflict and rate limit. Server errors, from 500 up, are retried too."""
@@ -66,6 +69,21 @@ def sdk_client(client_class: type, vendor: str) -> Any:
 @lru_cache(maxsize=2)
 def _cached_client(client_class: type, base_url: str | None, api_key: str | None) -> Any:
     return client_class(base_url=base_url, api_key=api_key, max_retries=0)
+
+
+def post_json(client: Any, path: str, body: dict[str, Any], options: dict[str, Any]) -> Any:
+    """Sends a request through the client's own `post`, and returns the reply as JSON data, or else as text.
+
+    An SDK's `create` copies and serialises the whole history in Python, and builds typed objects for the reply, which
+    takes longer than all the rest of a simulated step. So the body is serialised here, if the SDK accepts bytes.
+    """
+    payload = {"content": msgspec.json.encode(body)} if _accepts_bytes(type(client).post) else {"body": body}
+    return client.post(path, cast_to=object, options=options, **payload)
+
+
+@cache
+def _accepts_bytes(post: Callable[..., object]) -> bool:
+    return "content" in inspect.signature(post).parameters
 
 
 @contextlib.contextmanager
