@@ -8,12 +8,14 @@ import contextlib
 import importlib
 import importlib.util
 from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, ClassVar
 from unittest import mock
 
 import httpx
-import respx
 from respx.mocks import HTTPCoreMocker
+from respx.models import PassThrough, Route
 from simdesk_fakes import redirect
 
 from simdesk.core.llm.http import HttpRequest, HttpResponse
@@ -53,18 +55,53 @@ class _HttpCoreMocker(HTTPCoreMocker):
     ]
 
     @classmethod
-    def from_sync_httpx_response(cls, httpx_response: httpx.Response, target: object, **kwargs: Any) -> Any:
+    @cache
+    def mock(cls, spec: Any) -> Any:
+        """Returns the replacement for one method of a target. It is built once, and not for every episode."""
+        return super().mock(spec)  # type: ignore[no-untyped-call]
+
+    @classmethod
+    def from_sync_httpx_response(cls, httpx_response: HttpResponse, target: object, **kwargs: Any) -> Any:
+        # Despite its name, the argument is whatever the router has returned.
+        response = httpx_response
         # An httpx client translates only the errors of the package that it uses, `httpcore` or `httpcore2`.
         core = importlib.import_module(type(target).__module__.partition(".")[0])
-        # `breakage` is the `HttpResponse.connection_failure` that `intercepting_httpx` has attached, if any.
-        breakage, body = httpx_response.extensions["breakage"], httpx_response.content
-        if breakage == "timeout":
+        if response.connection_failure == "timeout":
             raise core.ReadTimeout("The read operation timed out")
         closed_error = core.RemoteProtocolError("The server closed the connection before its response was complete")
-        if breakage == "dropped":
+        if response.connection_failure == "dropped":
             raise closed_error
-        content = _TruncatedBody(body, closed_error) if breakage else body
-        return core.Response(httpx_response.status_code, headers=httpx_response.headers.raw, content=content)
+        headers = {"content-type": response.content_type, **response.headers}
+        if response.body:
+            headers["content-length"] = str(len(response.body))
+        content = _TruncatedBody(response.body, closed_error) if response.connection_failure else response.body
+        return core.Response(response.status, headers=headers, content=content)
+
+
+@dataclass(eq=False)
+class _SingleRoute:
+    """Takes the place of respx's router, which would match patterns and keep every request, images and all."""
+
+    answer: Callable[[HttpRequest], HttpResponse]
+    should_pass_through: Callable[[httpx.Request], bool]
+    failures: list[Exception] = field(default_factory=list)
+
+    def handler(self, request: httpx.Request) -> HttpResponse:
+        if self.should_pass_through(request):
+            raise PassThrough("the request is for another server", request=request, origin=Route())
+        target = request.url.raw_path.decode()
+        try:
+            response = self.answer(HttpRequest(request.method, target, dict(request.headers.items()), request.content))
+        except Exception as error:
+            # An SDK would report the exception as a connection error, which would hide a bug in simdesk.
+            self.failures.append(error)
+            raise Unserved("simdesk has failed") from error
+        if response.is_unknown_route:
+            raise Unserved(f"simdesk does not serve {request.method} {request.url.copy_with(query=None)}")
+        return response
+
+    async def async_handler(self, request: httpx.Request) -> HttpResponse:
+        return self.handler(request)
 
 
 @contextlib.contextmanager
@@ -86,28 +123,13 @@ def intercepting_httpx(
 
     If `handler` raises an exception, the harness gets `Unserved`, and the exception is raised when the block ends.
     """
-
-    def answer(request: httpx.Request) -> httpx.Response | httpx.Request:
-        # respx would keep every request, images and all, for assertions that nobody makes.
-        router.reset()
-        if should_pass_through(request):
-            return request  # This tells respx to send the request on.
-        target = request.url.raw_path.decode()
-        try:
-            response = handler(HttpRequest(request.method, target, dict(request.headers), request.content))
-        except Exception as error:
-            # An SDK would report the exception as a connection error, which would hide a bug in simdesk.
-            failures.append(error)
-            raise Unserved("simdesk has failed") from error
-        if response.is_unknown_route:
-            raise Unserved(f"simdesk does not serve {request.method} {request.url.copy_with(query=None)}")
-        headers = {"content-type": response.content_type, **response.headers}
-        extensions = {"breakage": response.connection_failure}
-        return httpx.Response(response.status, headers=headers, content=response.body, extensions=extensions)
-
-    failures: list[Exception] = []
-    with respx.mock(using=_HttpCoreMocker.name, assert_all_called=False) as router:
-        router.route().mock(side_effect=answer)
+    route: Any = _SingleRoute(handler, should_pass_through)
+    _HttpCoreMocker.register(route)
+    try:
+        _HttpCoreMocker.start()
         yield
-    if failures:
-        raise failures[0]
+    finally:
+        _HttpCoreMocker.unregister(route)
+        _HttpCoreMocker.stop()
+    if route.failures:
+        raise route.failures[0]

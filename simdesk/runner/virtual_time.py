@@ -23,6 +23,8 @@ from simdesk.core.computer.actions import MAX_ACTION_SECONDS
 from simdesk.simulation.simulation import Simulation
 
 _REAL_ASYNC_SLEEP = asyncio.sleep
+_SDK_TYPE_PACKAGES = ("anthropic.types.", "openai.types.")
+"""These hold thousands of modules that only define types, which are not worth searching for every episode."""
 _open_episodes: list[tuple[Scheduler, object]] = []
 """The scheduler of each open episode, and the task that opened it."""
 
@@ -76,7 +78,8 @@ def virtual_sleeps(wait: Callable[[float], None], simulation: Simulation | None 
 def _globals_importing_sleep() -> list[dict[str, Any]]:
     """Returns the globals of each module that has run `from time import sleep` or `from asyncio import sleep`."""
     found = []
-    for name, module in sys.modules.copy().items():
+    for name in [name for name in list(sys.modules) if not name.startswith(_SDK_TYPE_PACKAGES)]:
+        module = sys.modules.get(name)
         # Ordinary attribute access, even by `isinstance`, would load a lazy module. `type(sys)` is the module type.
         module_globals = object.__getattribute__(module, "__dict__") if issubclass(type(module), type(sys)) else {}
         sleep = module_globals.get("sleep")
