@@ -3,6 +3,10 @@
 - `programs` and `overlay` are stand-ins for desktop programs (xdotool, scrot) and Python modules (pyautogui, mss).
   They send their calls to simdesk through `client`.
 - `clock`, `redirect` and `sockets` patch the harness's sleeps, model requests and network connections.
+  `retry_waits.cjs` skips some of the waits of a harness on Node.
+- `callers` finds the harness's line behind each call, `branches` measures its coverage, and `exit_report` sends such
+  results to simdesk.
+- `shortcuts` makes a Python harness's runs faster.
 - `recorders` logs calls to the real tools for `simdesk record`.
 
 simdesk need not be installed where the harness runs, so this package uses only the standard library of Python 3.9.
@@ -20,3 +24,8 @@ PROGRAMS = {
     "adb": "programs:adb",
 }
 """The `module:function` of each stand-in program, as a string so that a call imports only the module that it needs."""
+
+
+def mentions_stand_in(command: object) -> bool:
+    """Whether a command line seems to run a stand-in. `import` and `convert` are too common as words to count."""
+    return any(name in str(command) for name in (*PROGRAMS, "-window") if name not in ("import", "convert"))

@@ -7,13 +7,19 @@ from __future__ import annotations
 
 import importlib.util
 import sys
+from functools import partial
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
     from typing import Any
 
-_patches: dict[str, Callable[[Any], None]] = {}
+    Patch = tuple[object, str, object]
+    """A module or class, the name of one of its attributes, and the replacement for that attribute."""
+    PatchTable = Mapping[str, Callable[[Any], list[Patch]]]
+    """Maps the name of a module to a function that takes the module and returns its patches."""
+
+_patches: dict[str, list[Callable[[Any], None]]] = {}
 
 
 def on_import(name: str, patch: Callable[[Any], None]) -> None:
@@ -23,7 +29,18 @@ def on_import(name: str, patch: Callable[[Any], None]) -> None:
         return
     if not _patches:
         sys.meta_path.insert(0, _Finder())
-    _patches[name] = patch
+    _patches.setdefault(name, []).append(patch)
+
+
+def patch_on_import(table: PatchTable) -> None:
+    """Applies each module's patches permanently. This is for a harness in its own process."""
+
+    def apply(name: str, module: Any) -> None:
+        for patch in table[name](module):
+            setattr(*patch)
+
+    for name in table:
+        on_import(name, partial(apply, name))
 
 
 class _Finder:
@@ -45,12 +62,13 @@ class _Finder:
 
 
 class _Loader:
-    def __init__(self, real_loader: Any, patch: Callable[[Any], None]) -> None:
-        self._real_loader, self._patch = real_loader, patch
+    def __init__(self, real_loader: Any, patches: list[Callable[[Any], None]]) -> None:
+        self._real_loader, self._patches = real_loader, patches
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real_loader, name)
 
     def exec_module(self, module: Any) -> None:
         self._real_loader.exec_module(module)
-        self._patch(module)
+        for patch in self._patches:
+            patch(module)

@@ -7,17 +7,14 @@ from __future__ import annotations
 
 import os
 import re
-from functools import partial
 
-from simdesk_fakes.on_import import on_import
+from simdesk_fakes import callers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-    Patch = tuple[type, str, Callable[..., object]]
-    """A class, the name of one of its methods, and the replacement for that method."""
+    from simdesk_fakes.on_import import Patch, PatchTable
 
 _MODEL_API_ORIGIN = re.compile(
     r"https?://[^/]+(?=(/[^?]*)?(/v1/(messages|responses)(/count_tokens|/compact)?|/chat/completions"
@@ -32,47 +29,56 @@ def redirect_url(url: object) -> str:
     return _MODEL_API_ORIGIN.sub(os.environ.get("SIMDESK_URL", r"\g<0>"), str(url), count=1)
 
 
-def _httpx_patch(httpx: Any) -> Patch:
+def _name_caller(headers: Any, url: str) -> None:
+    """Adds the call stack to the headers of a request to a model API, so that a report can say what sent it."""
+    if _MODEL_API_ORIGIN.match(url):
+        headers[callers.HEADER] = callers.encode(callers.current_stack())
+
+
+def _httpx_patches(httpx: Any) -> list[Patch]:
     original = httpx.Request.__init__
 
     def __init__(self: Any, method: Any, url: Any, **kwargs: Any) -> None:
-        original(self, method, httpx.URL(redirect_url(url)), **kwargs)
+        original(self, method, httpx.URL(url := redirect_url(url)), **kwargs)
+        # A transport that copies a request runs in another task, and has a less useful stack than the original.
+        if callers.HEADER not in self.headers:
+            _name_caller(self.headers, url)
 
-    return httpx.Request, "__init__", __init__
+    return [(httpx.Request, "__init__", __init__)]
 
 
-def _requests_patch(requests: Any) -> Patch:
-    original = requests.PreparedRequest.prepare_url
+def _requests_patches(requests: Any) -> list[Patch]:
+    real_prepare_url, real_prepare_headers = (
+        requests.PreparedRequest.prepare_url,
+        requests.PreparedRequest.prepare_headers,
+    )
 
     def prepare_url(self: Any, url: Any, params: Any) -> None:
-        original(self, redirect_url(url), params)
+        real_prepare_url(self, redirect_url(url), params)
 
-    return requests.PreparedRequest, "prepare_url", prepare_url
+    def prepare_headers(self: Any, headers: Any) -> None:
+        real_prepare_headers(self, headers)
+        _name_caller(self.headers, self.url or "")
+
+    return [
+        (requests.PreparedRequest, "prepare_url", prepare_url),
+        (requests.PreparedRequest, "prepare_headers", prepare_headers),
+    ]
 
 
-def _urllib_patch(request: Any) -> Patch:
+def _urllib_patches(request: Any) -> list[Patch]:
     original = request.Request.__init__
 
     def __init__(self: Any, url: Any, *args: Any, **kwargs: Any) -> None:
-        original(self, redirect_url(url), *args, **kwargs)
+        original(self, url := redirect_url(url), *args, **kwargs)
+        _name_caller(self.unredirected_hdrs, url)
 
-    return request.Request, "__init__", __init__
+    return [(request.Request, "__init__", __init__)]
 
 
-PATCHES: dict[str, Callable[[Any], Patch]] = {
-    "httpx": _httpx_patch,
-    "httpx2": _httpx_patch,
-    "requests": _requests_patch,
-    "urllib.request": _urllib_patch,
+PATCHES: PatchTable = {
+    "httpx": _httpx_patches,
+    "httpx2": _httpx_patches,
+    "requests": _requests_patches,
+    "urllib.request": _urllib_patches,
 }
-"""Maps the name of an HTTP client's module to a function that takes the module and returns its patch."""
-
-
-def install() -> None:
-    """Patches each HTTP client permanently when it is imported. This is for a harness in its own process."""
-    for name in PATCHES:
-        on_import(name, partial(_apply_patch, name))
-
-
-def _apply_patch(name: str, module: Any) -> None:
-    setattr(*PATCHES[name](module))

@@ -40,15 +40,11 @@ def _ask_firewall(
 ) -> str | None:
     """Returns the reason why the connection is blocked, or None or "" if it is permitted.
 
-    No caller passes `startup_url`. Its default keeps the firewall's URL as it was when this module was imported.
+    No caller passes `startup_url`. Its default keeps the firewall's URL for a harness that clears its environment.
     """
     if os.environ.get("SIMDESK_URL") == f"http://{target}:{port}":
         return None
-    # The current URL comes first, since a fork of a preloaded harness has a new one. `startup_url` serves a harness
-    # that has cleared its environment.
-    return client.call(
-        "/", [kind, target, port, in_background], os.environ.get(FIREWALL_URL_VARIABLE, startup_url)
-    ).decode()
+    return client.call("/", [kind, target, port, in_background], startup_url).decode()
 
 
 def replacements(refusal: RefusalFunction, is_new_process: bool = False) -> list[tuple[object, str, object]]:

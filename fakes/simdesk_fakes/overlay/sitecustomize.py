@@ -10,11 +10,15 @@ import os
 import sys
 
 if sys.version_info >= (3, 9) and "SIMDESK_SCOPE_DIR" in os.environ:
-    from simdesk_fakes import clock, redirect, sockets
+    from simdesk_fakes import callers, clock, exit_report, redirect, sockets
+    from simdesk_fakes.on_import import patch_on_import
 
     clock.install()
-    redirect.install()
+    patch_on_import(redirect.PATCHES)
     sockets.install()
+    patch_on_import(callers.PATCHES)
+    callers.patch_os_system()
+    exit_report.install()
 elif sys.version_info >= (3, 9) and "SIMDESK_RECORDER" in os.environ:
     from simdesk_fakes.recorders import modules
 
@@ -25,3 +29,8 @@ _other_folders = [folder for folder in sys.path if folder != os.path.dirname(__f
 _shadowed = importlib.machinery.PathFinder.find_spec("sitecustomize", _other_folders)
 if _shadowed and _shadowed.loader:
     _shadowed.loader.exec_module(importlib.util.module_from_spec(_shadowed))
+
+if sys.version_info >= (3, 9) and "SIMDESK_LAUNCH" in os.environ:
+    from simdesk_fakes.shortcuts import startup
+
+    startup.apply_launch_file()

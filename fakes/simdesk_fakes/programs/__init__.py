@@ -1,12 +1,14 @@
 """Holds the stand-ins for command-line programs: xdotool, the screenshot and clipboard programs, and adb.
 
-Each is a function of its arguments (`argv`, without the program's name) and a `ProgramBackend`. Every call of a program
-starts a new Python, so these modules import as little as they can.
+Each is a function of its arguments (`argv`, without the program's name) and a `ProgramBackend`. A call of a program
+may start a new Python, so these modules import as little as they can.
 """
 
 from __future__ import annotations
 
 import importlib
+import io
+import os.path
 import sys
 
 from simdesk_fakes import PROGRAMS, client
@@ -17,53 +19,73 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class ProgramBackend:
+STDIN = "-"
+
+
+class ProgramBackend(client.Client):
     """Carries out a program's command on the simulated desktop, and on the process's files and standard streams.
 
     `simdesk record` passes a subclass that only logs the calls, to learn what a real program's command line means.
     """
 
-    def act(self, action_type: str, **fields: Any) -> None:
-        client.act(action_type, **fields)
+    window_stack: Sequence[dict[str, Any]] = ()
+    """xdotool's window stack: the windows that one command of a chain found, for the following commands to use."""
 
-    def geometry(self) -> dict[str, list[int]]:
-        return client.geometry()
+    def run(self, name: str, argv: list[str]) -> int:
+        """Runs the stand-in for the program `name`, prints any error, and returns the exit status."""
+        self.window_stack = ()
+        try:
+            run_program(name, argv, self)
+        except SystemExit:
+            return 1
+        except Exception as error:
+            self.warn(f"{name}: {error}")
+            return 1
+        return 0
 
-    def windows(self) -> list[dict[str, Any]]:
-        return client.windows()
+    def path_of(self, name: str) -> str:
+        """Returns the path under which this process finds a file that the command line names."""
+        return name
 
-    def screenshot(self, edits: Sequence[str], format: str, quality: int = 75) -> bytes:
-        return client.screenshot(edits, format, quality)
+    def exists(self, name: str) -> bool:
+        return os.path.exists(self.path_of(name))
 
-    def unsupported(self, feature: str, lost_action: bool = True) -> client.UnsupportedCall:
-        return client.unsupported(feature, lost_action)
+    def read_stdin(self) -> bytes:
+        return sys.stdin.buffer.read()
+
+    def write_stdout(self, data: bytes) -> None:
+        sys.stdout.buffer.write(data)
+
+    def read_bytes(self, name: str) -> bytes:
+        if name == STDIN:
+            return self.read_stdin()
+        with open(self.path_of(name), "rb") as file:
+            return file.read()
+
+    def read_text(self, name: str) -> str:
+        # `newline=None` translates line endings, as reading from a text file does.
+        return io.StringIO(self.read_bytes(name).decode(), newline=None).read()
+
+    def print(self, text: str) -> None:
+        self.write_stdout(f"{text}\n".encode())
 
     def copy(self, files: list[str], suffix_to_remove: str = "") -> None:
         """Puts the text of the files on the clipboard, or the text of standard input if there are no files."""
-        data = b"".join(map(_read_bytes, files)) if files else sys.stdin.buffer.read()
-        client.clipboard(data.decode().removesuffix(suffix_to_remove))
+        data = b"".join(map(self.read_bytes, files or [STDIN]))
+        self.clipboard(data.decode().removesuffix(suffix_to_remove))
 
     def print_clipboard(self, suffix_to_remove: str = "") -> None:
-        sys.stdout.buffer.write(client.clipboard().removesuffix(suffix_to_remove).encode())
-
-    def print(self, text: str) -> None:
-        print(text)
-
-    def read_text(self, name: str) -> str:
-        with open(sys.stdin.fileno() if name == "-" else name, encoding="utf-8") as file:
-            return file.read()
+        self.write_stdout(self.clipboard().removesuffix(suffix_to_remove).encode())
 
     def write_picture(self, name: str, picture: bytes) -> None:
         if name in ("-", "/dev/stdout"):
-            sys.stdout.buffer.write(picture)
-            return
-        with open(name, "wb") as file:
-            file.write(picture)
+            self.write_stdout(picture)
+        else:
+            self.write_file(name, picture)
 
-
-def _read_bytes(name: str) -> bytes:
-    with open(name, "rb") as file:
-        return file.read()
+    def write_file(self, name: str, data: bytes) -> None:
+        with open(self.path_of(name), "wb") as file:
+            file.write(data)
 
 
 def run_program(name: str, argv: list[str], backend: ProgramBackend) -> None:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os.path
-import sys
 
-from simdesk_fakes.client import DesktopError, crop_edit, edit_picture
+from simdesk_fakes.client import DesktopError, crop_edit
 from simdesk_fakes.programs import ProgramBackend
 
 _FORMATS = {"": "png", "png": "png", "png24": "png", "jpg": "jpeg", "jpeg": "jpeg", "webp": "webp", "bmp": "bmp"}
@@ -31,6 +30,12 @@ def scrot(argv: list[str], backend: ProgramBackend) -> None:
     name = options.get("-F") or options.get("--file") or next(iter(file_names), "screenshot_scrot.png")
     if "%" in name or "$" in name:
         raise backend.unsupported("scrot with a specifier in the file's name")
+    # Without --overwrite, the real scrot keeps an existing file and adds a number to the new file's name.
+    stem, suffix = os.path.splitext(name)
+    count = 0
+    while name != "/dev/stdout" and not {"-o", "--overwrite"} & set(options) and backend.exists(name):
+        name = f"{stem}_{count:03d}{suffix}"
+        count += 1
     if delay := options.get("-d") or options.get("--delay"):
         backend.act("wait", seconds=float(delay))
     region = options.get("-a") or options.get("--autoselect")
@@ -39,12 +44,6 @@ def scrot(argv: list[str], backend: ProgramBackend) -> None:
     edits = [crop_edit(*map(int, region.split(",")))] if region else []
     quality = int(options.get("-q") or options.get("--quality") or _SCROT_DEFAULT_QUALITY)
     picture = backend.screenshot(edits, _format_of(os.path.basename(name), "scrot", backend), quality)
-    # Without --overwrite, the real scrot keeps an existing file and adds a number to the new file's name.
-    stem, suffix = os.path.splitext(name)
-    count = 0
-    while os.path.exists(name) and name != "/dev/stdout" and not {"-o", "--overwrite"} & set(options):
-        name = f"{stem}_{count:03d}{suffix}"
-        count += 1
     backend.write_picture(name, picture)
 
 
@@ -75,9 +74,9 @@ def magick_convert(argv: list[str], backend: ProgramBackend) -> None:
     if len(file_names) != 2:
         raise backend.unsupported("convert with other than one picture in and one out")
     source, target = map(_without_format_prefix, file_names)
-    with open(sys.stdin.fileno() if source == "-" else source, "rb") as file:
-        picture = file.read()
-    backend.write_picture(target, edit_picture(picture, edits, _format_of(file_names[1], "convert", backend), quality))
+    picture = backend.read_bytes(source)
+    format = _format_of(file_names[1], "convert", backend)
+    backend.write_picture(target, backend.edit_picture(picture, edits, format, quality))
 
 
 def _parse_gnu_arguments(

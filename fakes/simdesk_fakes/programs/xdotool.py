@@ -6,9 +6,7 @@ One command line may chain several commands. Each command's function removes its
 
 from __future__ import annotations
 
-import os.path
 import re
-import sys
 
 from simdesk_fakes.client import DesktopError
 from simdesk_fakes.programs import ProgramBackend
@@ -53,7 +51,7 @@ _UNSUPPORTED_COMMAND_PREFIXES = ("get", "set", "window", "behave", "selectwindow
 def main(argv: list[str], backend: ProgramBackend) -> None:
     if not argv:
         raise DesktopError("usage: xdotool <cmd> <args>")
-    if argv[0] == "-" or (os.path.isfile(argv[0]) and argv[0].lower() not in _COMMANDS):
+    if argv[0] == "-" or (argv[0].lower() not in _COMMANDS and backend.exists(argv[0])):
         raise backend.unsupported("xdotool reading a script")
     while argv:
         name = argv.pop(0).lower()
@@ -196,10 +194,6 @@ def _getdisplaygeometry(argv: list[str], options: Options, backend: ProgramBacke
     backend.print(f"WIDTH={width}\nHEIGHT={height}" if "shell" in options else f"{width} {height}")
 
 
-_window_stack: list[dict[str, Any]] = []
-"""xdotool's window stack: the windows that one command of a chain found, for the following commands to use."""
-
-
 def _x_window_id(window: dict[str, Any]) -> int:
     # simdesk's id of a window starts with its serial number, as in "3.0".
     return _WINDOW_ID_BASE + int(window["id"].partition(".")[0])
@@ -208,8 +202,8 @@ def _x_window_id(window: dict[str, Any]) -> int:
 def _set_window_stack(found: list[dict[str, Any]], argv: list[str], backend: ProgramBackend) -> None:
     """Keeps the windows for the next command, or prints their ids if none follows. Exits if there are no windows."""
     if not found:
-        sys.exit(1)
-    _window_stack[:] = found
+        raise SystemExit(1)
+    backend.window_stack = found
     if not argv:
         backend.print("\n".join(str(_x_window_id(window)) for window in found))
 
@@ -241,10 +235,10 @@ def _pop_window(argv: list[str], backend: ProgramBackend) -> dict[str, Any]:
     """Returns the window that the next argument names: an X window id, or `%N` for the stack. The default is `%1`."""
     name = argv.pop(0) if argv and argv[0].lower() not in _COMMANDS else "%1"
     # `%@` means the whole stack. With one window it works below: its number parses as 0, which gives `[-1:]`.
-    if name == "%@" and len(_window_stack) > 1:
+    if name == "%@" and len(backend.window_stack) > 1:
         raise backend.unsupported("an xdotool command on several windows")
     if name.startswith("%"):
-        candidates = _window_stack[_atoi(name[1:]) - 1 :]
+        candidates = backend.window_stack[_atoi(name[1:]) - 1 :]
     else:
         candidates = [window for window in backend.windows() if _x_window_id(window) == int(name, 0)]
     if not candidates:

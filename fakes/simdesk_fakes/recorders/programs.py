@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import io
 import os
 import re
 import signal
@@ -21,7 +20,7 @@ from simdesk_fakes.recorders.reports import InputLog, call_quietly, make_receipt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
 
 SCREENSHOT_PROGRAMS = ("scrot", "gnome-screenshot", "import")
 CLIPBOARD_PROGRAMS = ("xclip", "xsel")
@@ -45,8 +44,8 @@ class _ProgramDryRun(InputLog, ProgramBackend):
     edits: Sequence[str] = ()
     picture_file: str | None = None
 
-    def screenshot(self, edits: Sequence[str], format: str, quality: int = 75) -> bytes:
-        self.edits = edits
+    def screenshot(self, edits: Iterable[str] = (), format: str = "png", quality: int = 75) -> bytes:
+        self.edits = [*edits]
         return b""
 
     def write_picture(self, name: str, picture: bytes) -> None:
@@ -60,11 +59,8 @@ class _ProgramDryRun(InputLog, ProgramBackend):
             with open(files[0], "rb") as file:
                 self.copied = file.read().removesuffix(suffix_to_remove.encode())
 
-    def read_text(self, name: str) -> str:
-        if self.stdin is None:
-            return super().read_text(name)
-        # `newline=None` translates line endings, as reading from a text file does.
-        return io.StringIO(self.stdin.decode(), newline=None).read()
+    def read_bytes(self, name: str) -> bytes:
+        return super().read_bytes(name) if self.stdin is None else self.stdin
 
     def print_clipboard(self, suffix_to_remove: str = "") -> None:
         pass
