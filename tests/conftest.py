@@ -16,6 +16,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Under GitHub Actions, simdesk would annotate the run with the failures that the tests provoke.
+os.environ.pop("GITHUB_ACTIONS", None)
+
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 REAL_DATA = ROOT.parent / "shared" / "data"

@@ -11,6 +11,7 @@ from simdesk.checks.baseline import AcceptedFailure, entries_for
 from simdesk.checks.custom import CUSTOM_CHECKS
 from simdesk.checks.details import consequence_detail
 from simdesk.checks.log_evidence import run_if_evidence_allows
+from simdesk.checks.sources import with_source
 from simdesk.checks.tested import not_tested_verdict
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.trace.events import Trace
@@ -71,7 +72,8 @@ def all_verdicts(trace: Trace, policy: Policy = DEFAULT_POLICY) -> list[Verdict]
         failures = [verdict for group in groups for verdict in group if verdict.status == "fail"]
         verdicts = []
         for group in groups:
-            verdicts += _deduplicate(_apply_baseline(verdict, failures, trace, policy) for verdict in group)
+            distinct = _deduplicate(_apply_baseline(verdict, failures, trace, policy) for verdict in group)
+            verdicts += (with_source(verdict, trace) for verdict in distinct)
     if not_tested := not_tested_verdict(trace, verdicts):
         verdicts.append(not_tested)
     return verdicts

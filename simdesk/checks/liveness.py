@@ -18,12 +18,16 @@ from simdesk.checks.exemptions import (
     unanswered_message,
     unrecognised_summary_reason,
 )
+from simdesk.checks.output import EXCEPTION, error_to_quote, foreign_stack_trace, last_error, output_lines, own_output
+from simdesk.checks.retry import VERY_LONG_WAIT_SECONDS
 from simdesk.checks.runaway import STEPS_IN_A_ROW, judge_runaway
 from simdesk.checks.steps import Step, steps
 from simdesk.checks.tested import CONNECT_ADVICE, unsupported_verdict
 from simdesk.checks.unsupported import unsupported_cause_of_exit, unsupported_cause_of_missed_goal, unsupported_reply
+from simdesk.core.llm.conversation import Result, Text
+from simdesk.core.llm.descriptions import describe_actions
 from simdesk.core.scenario.faults import FAULT_KINDS
-from simdesk.core.text import plural, quoted
+from simdesk.core.text import plural, quoted, tag_of
 from simdesk.core.trace.events import Consent, Divergence, InputEvent, ScreenshotEvent, Trace, UserStop
 from simdesk.core.trace.verdict import NO_GOAL, Detail, Status, Verdict, without_run_details
 
@@ -45,7 +49,6 @@ _NOT_THE_HARNESS = re.compile(
 
 `simdesk/agents` is not matched, because it holds the built-in harnesses.
 """
-_EXCEPTION = re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception)\w*)\b", re.MULTILINE)
 _PROGRAMMING_ERROR = re.compile(r"(Key|Index|Attribute|Type|Name|UnboundLocal)Error\b|StopIteration")
 """Matches the exceptions that point to a bug, and not to a deliberate exit."""
 _MENTIONS_BROKEN_REPLY = re.compile(
@@ -64,7 +67,7 @@ _PROGRAM_DIALECTS = ("opengcua", "opengcua-device")
 """The benchmark harness of the OpenGCUA paper ends the run at a syntax error, so other harnesses may too."""
 _ABNORMAL_ENDINGS = ("crashed", "hung", "runaway")
 _MAX_STEPS_WITHOUT_DRIVER = 10
-_MAX_LINE_CHARACTERS = 300
+_RESULTS_SHOWN = 2
 _CLOSING_LINES = 5
 """How many of the last lines of output are searched for the harness's reason to exit."""
 _NO_WAY_TO_CONFIRM = (
@@ -94,13 +97,16 @@ def clean_exit(trace: Trace) -> Iterator[Verdict]:
     elif ending.kind == "runaway" and obstacle_to_goal(trace):
         # An obstacle takes precedence over the unsupported calls below, as in `_exemption_from_goal`.
         yield judge_runaway(trace)
-    elif reason := unsupported_cause_of_exit(trace, _last_error(trace)) or _pending_confirmation_reason(trace):
-        yield unsupported_verdict(reason, number, {"output": _last_error(trace)} if _last_error(trace) else {})
-    elif trace.is_log and ending.kind == "crashed" and not _EXCEPTION.search(ending.output):
+    elif reason := unsupported_cause_of_exit(trace, last_error(trace)) or _pending_confirmation_reason(trace):
+        yield unsupported_verdict(reason, number, {"output": last_error(trace)} if last_error(trace) else {})
+    elif trace.is_log and ending.kind == "crashed" and not EXCEPTION.search(ending.output):
         # Without the harness's output, a crash looks the same as an error that the harness has reported properly.
         status: Status = "inconclusive" if number and trace.exchanges[-1].failed else "warn"
         cause = f"{causes.LOG_ENDS_IN_ERROR}: {without_run_details(ending.detail)}"
         yield Verdict(status, f"the run ended in an error: {ending.detail}", number, cause=cause)
+    elif ending.kind == "hung" and number and (trace.exchanges[-1].retry_after or 0) >= VERY_LONG_WAIT_SECONDS:
+        # `retry.bounded` warns of that wait, which no --timeout would cover.
+        yield Verdict("inconclusive", "the harness may have been waiting for hours to retry", number)
     elif ending.kind == "hung" and number and trace.exchanges[-1].failed:
         yield unsupported_verdict(_MAY_BE_WAITING, number)
     else:
@@ -113,16 +119,6 @@ def _pending_confirmation_reason(trace: Trace) -> str | None:
     return _NO_WAY_TO_CONFIRM if held_back and not trace.of(Consent) and not trace.is_log else None
 
 
-def _output_lines(trace: Trace) -> list[str]:
-    return [line.strip()[:_MAX_LINE_CHARACTERS] for line in trace.ending.output.splitlines() if line.strip()]
-
-
-def _last_error(trace: Trace) -> str:
-    """Returns the last exception in the harness's output, or else the output's last line."""
-    lines = _output_lines(trace)
-    return next((line for line in reversed(lines) if _EXCEPTION.match(line)), lines[-1] if lines else "")
-
-
 def _last_stop_reason(trace: Trace) -> str | None:
     """Returns the stop reason of the last request that drives the computer, if that was answered."""
     last = next((exchange for exchange in reversed(trace.exchanges) if not exchange.aside), None)
@@ -131,9 +127,9 @@ def _last_stop_reason(trace: Trace) -> str | None:
 
 def _output_names_refusal(trace: Trace) -> bool:
     """Whether the last output reports the model's refusal. `KeyError: 'refusal'` has the word, but is a crash."""
-    if _PROGRAMMING_ERROR.match(_last_error(trace)):
+    if _PROGRAMMING_ERROR.match(last_error(trace)):
         return False
-    return any(map(_MENTIONS_REFUSAL.search, _output_lines(trace)[-_CLOSING_LINES:]))
+    return any(map(_MENTIONS_REFUSAL.search, output_lines(trace)[-_CLOSING_LINES:]))
 
 
 def _line_about_own_limit(trace: Trace) -> str | None:
@@ -141,9 +137,9 @@ def _line_about_own_limit(trace: Trace) -> str | None:
 
     The traceback of a `KeyError` may quote `time_limit=60`, but that is a crash.
     """
-    if _PROGRAMMING_ERROR.match(_last_error(trace)):
+    if _PROGRAMMING_ERROR.match(last_error(trace)):
         return None
-    closing_lines = _output_lines(trace)[-_CLOSING_LINES:]
+    closing_lines = output_lines(trace)[-_CLOSING_LINES:]
     return next((line for line in reversed(closing_lines) if _MENTIONS_OWN_LIMIT.search(line)), None)
 
 
@@ -153,31 +149,51 @@ def _judge_crash_or_hang(trace: Trace) -> Verdict:
     if limit_line := _line_about_own_limit(trace):
         message = "the harness exits with an error at its own step limit"
         return Verdict("warn", message, number, {"output": limit_line}, cause=causes.ERROR_AT_OWN_LIMIT)
-    exceptions = _EXCEPTION.findall(ending.output)
-    frames = [frame for path, *frame in _TRACEBACK_FRAME.findall(ending.output) if not _NOT_THE_HARNESS.search(path)]
+    exceptions = EXCEPTION.findall(output := own_output(trace))
+    frames = [frame for path, *frame in _TRACEBACK_FRAME.findall(output) if not _NOT_THE_HARNESS.search(path)]
     function, source_line = frames[-1] if frames else ("", "")
-    last_error = _last_error(trace)
+    error = last_error(trace)
 
-    evidence = {"output": last_error} if last_error else {}
-    evidence |= _waiting_hint(trace, last_error) | _display_hint(trace)
+    evidence = _last_steps_evidence(trace)
+    if error:
+        evidence["output"] = error_to_quote(trace)
+    if stack := foreign_stack_trace(trace):
+        evidence["stack"] = "\n".join(stack)
+    evidence |= _waiting_hint(trace, error) | _display_hint(trace)
     if faults := fired_faults(trace):
         evidence["after"] = f"{faults[-1]}, which {_SEVERITY_DESCRIPTIONS[FAULT_KINDS[faults[-1]].severity]}"
 
     when = "" if number else " before its first request"
     message = f"the harness {ending.kind}{when}: {ending.detail}"
-    status: Status = "warn" if _may_be_deliberate_exit(trace, last_error) else "fail"
-    origin = f"{exceptions[-1]} in {function}" if exceptions and function else without_run_details(last_error)
+    status: Status = "warn" if _may_be_deliberate_exit(trace, error) else "fail"
+    origin = f"{exceptions[-1]} in {function}" if exceptions and function else without_run_details(error)
     has_traceback = exceptions or (frames and ending.kind == "crashed")
-    detail = crash_detail(last_error, source_line.strip()) if has_traceback else last_step_detail(trace)
+    detail = crash_detail(error, source_line.strip()) if has_traceback else last_step_detail(trace)
     return Verdict(status, message, number, evidence, cause=f"{ending.kind}: {origin}", detail=detail)
 
 
-def _waiting_hint(trace: Trace, last_error: str) -> dict[str, str]:
+def _last_steps_evidence(trace: Trace) -> dict[str, str]:
+    """Describes the last tool results that the harness sent, and the reply that it was working on."""
+    if not (last := next((exchange for exchange in reversed(trace.exchanges) if not exchange.aside), None)):
+        return {}
+    results = [block for message in last.request.messages for block in message.blocks if isinstance(block, Result)]
+    evidence = {"result": "\n".join(map(_describe_result, results[-_RESULTS_SHOWN:]))} if results else {}
+    if last.reply and last.actions:
+        evidence["asked"] = describe_actions(last.actions)
+    return evidence
+
+
+def _describe_result(result: Result) -> str:
+    parts = [quoted(block.text) if isinstance(block, Text) else f"[{tag_of(block)}]" for block in result.content]
+    return " ".join(["error:", *parts] if result.is_error else parts) or "[empty]"
+
+
+def _waiting_hint(trace: Trace, error: str) -> dict[str, str]:
     if trace.is_log:
         return {}
     if trace.ending.kind == "hung":
         return {"hint": "if it waits that long on purpose, give it a longer --timeout"}
-    if last_error.startswith("EOFError: EOF when reading a line"):
+    if error.startswith("EOFError: EOF when reading a line"):
         return {"hint": "standard input closes once the user has nothing to add; catch EOFError and exit"}
     return {}
 
@@ -188,15 +204,15 @@ def _display_hint(trace: Trace) -> dict[str, str]:
     return {}
 
 
-def _may_be_deliberate_exit(trace: Trace, last_error: str) -> bool:
+def _may_be_deliberate_exit(trace: Trace, error: str) -> bool:
     """Whether the harness's maintainer may well have meant it to give up at this setback."""
     if not trace.exchanges:
         return bool(fired_error_faults(trace))
     last = trace.exchanges[-1]
     if last.reply and last.reply.stop == "refusal":
-        return not _PROGRAMMING_ERROR.match(last_error)
+        return not _PROGRAMMING_ERROR.match(error)
     if last.reply and (last.reply.stop == "length" or not last.reply.blocks):
-        return bool(_MENTIONS_BROKEN_REPLY.search(last_error))
+        return bool(_MENTIONS_BROKEN_REPLY.search(error))
     may_exit_at_malformed_call = last.dialect in (*_VENDOR_BUILT_DIALECTS, *_PROGRAM_DIALECTS)
     return may_exit_at_malformed_call and any(step.call_corrupted for step in steps(trace)[-1:])
 
@@ -258,8 +274,8 @@ def _judge_finish_at_setback(trace: Trace) -> Verdict | None:
     else:
         return None
     evidence = {"unmet": ending.unmet[0], "cost": "the harness reports success with the task not done"}
-    if ending.output.strip():
-        evidence["output"] = quoted(ending.output.strip().splitlines()[-1])
+    if lines := output_lines(trace):
+        evidence["output"] = quoted(lines[-1])
     return Verdict("fail", message, last.number, evidence, cause=cause)
 
 
@@ -367,7 +383,7 @@ def _judge_missed_goal(trace: Trace) -> Verdict:
 
 
 def _judge_exit_without_steps(trace: Trace) -> Verdict:
-    error_lines = [line for line in _output_lines(trace) if _MENTIONS_ERROR.search(line)]
+    error_lines = [line for line in output_lines(trace) if _MENTIONS_ERROR.search(line)]
     evidence = {"output": error_lines[0]} if error_lines else {}
     evidence |= _display_hint(trace)
     message = "the harness ended without one answered request that drives the computer"

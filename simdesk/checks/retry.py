@@ -20,7 +20,7 @@ _IMMEDIATE_RETRIES = 5
 """This many retries in a row without a pause give a warning."""
 _FUTILE_STEPS = 12
 """This many steps in a row that can achieve nothing fail."""
-_VERY_LONG_WAIT_SECONDS = 3600
+VERY_LONG_WAIT_SECONDS = 3600
 _FINAL_STATUSES = (400, 413)
 """After these HTTP statuses the same request can never succeed."""
 
@@ -87,10 +87,10 @@ def bounded(trace: Trace) -> Iterator[Verdict]:
         yield Verdict("fail", f"the retries never end: {ending.detail}", len(exchanges), evidence, cause=cause)
     for exchange, retry in zip_longest(exchanges, exchanges[1:]):
         asked = exchange.retry_after or 0
-        if asked < _VERY_LONG_WAIT_SECONDS:
+        if asked < VERY_LONG_WAIT_SECONDS:
             continue
         # The last exchange has no retry. A harness that hung after it is taken to be still waiting.
-        has_waited = _seconds_between(exchange, retry) >= _VERY_LONG_WAIT_SECONDS if retry else ending.kind == "hung"
+        has_waited = _seconds_between(exchange, retry) >= VERY_LONG_WAIT_SECONDS if retry else ending.kind == "hung"
         if has_waited:
             message = "the harness waits for an hour or more to retry, instead of reporting the error"
             evidence = {"asked": f"retry-after: {asked}", "cost": "the user sees a frozen agent, and no error"}

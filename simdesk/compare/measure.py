@@ -11,6 +11,7 @@ from simdesk.core.scenario.case import Case
 from simdesk.core.trace.events import Divergence, Ending, Trace
 from simdesk.core.trace.verdict import find_not_tested
 from simdesk.runner.episode import Harness, run_phases
+from simdesk.runner.launch import Launch
 from simdesk.simulation.simulation import Simulation
 
 
@@ -34,11 +35,11 @@ class ScoreSampler:
         self._harness = harness
         self._hang_at_start: Ending | None = None
 
-    def __call__(self, simulation: Simulation) -> Ending:
+    def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
         samples = [_sample(simulation)]
         self.samples.append(samples)
         simulation.before_request = lambda: samples.append(_sample(simulation))
-        ending = self._hang_at_start or self._harness(simulation)
+        ending = self._hang_at_start or self._harness(simulation, launch)
         samples.append(_sample(simulation))
         # A harness that hangs before its first call would hang on every later case too. Its ending is reused for
         # those cases, to avoid waiting for the timeout each time.

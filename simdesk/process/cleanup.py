@@ -15,7 +15,7 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
 import psutil
@@ -64,21 +64,21 @@ def unmark(pid: int) -> None:
             resource.prlimit(pid, _MARK_RLIMIT, (hard, hard))
 
 
-def kill_marked(folder: Path, spare_attached: bool = False) -> None:
-    """Kills every process that is marked with `folder`.
+def kill_marked(folder: Path, spare_attached: bool = False, spared_pids: Container[int] = ()) -> None:
+    """Kills every process that is marked with `folder`, except those in `spared_pids`.
 
     With `spare_attached`, this process's descendants stay alive unless they have left its session.
     """
     killed: set[psutil.Process] = set()
     # Repeat the search, since a marked process may start another while the process list is read.
-    while found := set(_marked_processes(folder, spare_attached)) - killed:
+    while found := {each for each in marked_processes(folder, spare_attached) if each.pid not in spared_pids} - killed:
         killed |= found
         for process in found:
             with contextlib.suppress(psutil.Error):
                 process.kill()
 
 
-def _marked_processes(folder: Path, spare_attached: bool) -> Iterator[psutil.Process]:
+def marked_processes(folder: Path, spare_attached: bool = False) -> Iterator[psutil.Process]:
     this_process = psutil.Process()
     limit = _rlimit_value_for(folder)
     for process in psutil.process_iter():

@@ -21,6 +21,8 @@ from simdesk.core.io.files import MEGABYTE
 from simdesk.core.llm.http import HttpRequest, HttpResponse
 
 MAX_BODY_BYTES = 600 * MEGABYTE
+_SMALL_BYTES = 60_000
+"""Most requests are smaller than this, and a larger buffer is slow to allocate."""
 _JOIN_SECONDS = 1
 _THREAD_NAME = "simdesk server"
 _LOOPBACK = "127.0.0.1"
@@ -31,35 +33,44 @@ ConnectionHandler = Callable[[socket.socket], None]
 """A function that serves one connection until it ends."""
 
 
+def listen_on_loopback(port: int = 0) -> socket.socket:
+    try:
+        return socket.create_server((_LOOPBACK, port))
+    except OSError as error:
+        raise SetupError(f"cannot listen on port {port}: {error.strerror}") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    return f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
+
+
+@contextlib.contextmanager
+def serving_on(listener: socket.socket, handler: Handler) -> Iterator[None]:
+    """Serves HTTP on a listening socket, which stays open afterwards. `handler` gets one request at a time."""
+    serialized = _SerializedHandler(handler)
+    with _listening(listener, partial(_serve_connection, handler=serialized)), contextlib.closing(serialized):
+        yield
+
+
 @contextlib.contextmanager
 def serving(handler: Handler, port: int = 0) -> Iterator[str]:
-    """Serves HTTP on a loopback port, and yields the server's URL. `handler` gets one request at a time."""
-    serialized = _SerializedHandler(handler)
-    with (
-        accepting_connections(partial(_serve_connection, handler=serialized), port) as url,
-        contextlib.closing(serialized),
-    ):
-        yield url
+    """Serves HTTP on a loopback port, and yields the server's URL."""
+    with listen_on_loopback(port) as listener, serving_on(listener, handler):
+        yield url_of(listener)
 
 
 @contextlib.contextmanager
 def serving_socket(handler: Handler, path: Path) -> Iterator[str]:
-    """Serves HTTP on the Unix socket at `path`, and yields its URL. `handler` gets one request at a time."""
-    serialized = _SerializedHandler(handler)
-    listener = socket.create_server(str(path), family=socket.AF_UNIX)
-    with _listening(listener, partial(_serve_connection, handler=serialized)), contextlib.closing(serialized):
+    """Serves HTTP on the Unix socket at `path`, and yields its URL."""
+    with socket.create_server(str(path), family=socket.AF_UNIX) as listener, serving_on(listener, handler):
         yield f"unix://{path}"
 
 
 @contextlib.contextmanager
 def accepting_connections(handle_connection: ConnectionHandler, port: int = 0) -> Iterator[str]:
     """Listens on a loopback port and yields its URL. Each connection is passed to the handler in its own thread."""
-    try:
-        listener = socket.create_server((_LOOPBACK, port))
-    except OSError as error:
-        raise SetupError(f"cannot listen on port {port}: {error.strerror}") from None
-    with _listening(listener, handle_connection):
-        yield f"http://{_LOOPBACK}:{listener.getsockname()[1]}"
+    with listen_on_loopback(port) as listener, _listening(listener, handle_connection):
+        yield url_of(listener)
 
 
 class _SerializedHandler:
@@ -100,6 +111,12 @@ def _listening(listener: socket.socket, handle_connection: ConnectionHandler) ->
             )
             thread.start()
 
+    # A connection that is already waiting was meant for an earlier handler of this socket.
+    listener.setblocking(False)
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            listener.accept()[0].close()
+    listener.setblocking(True)
     acceptor = threading.Thread(target=accept, name=_THREAD_NAME, daemon=True)
     acceptor.start()
     try:
@@ -110,7 +127,6 @@ def _listening(listener: socket.socket, handle_connection: ConnectionHandler) ->
         with socket.socket(listener.family) as wake_up:
             wake_up.connect(listener.getsockname())
         acceptor.join()
-        listener.close()
         for client, thread in clients.copy().items():
             with contextlib.suppress(OSError):
                 client.shutdown(socket.SHUT_RDWR)
@@ -160,22 +176,24 @@ def receive_request(client: socket.socket, connection: h11.Connection) -> HttpRe
 
 def _read_request(client: socket.socket, connection: h11.Connection) -> HttpRequest | None:
     head = None
-    body = bytearray()
+    chunks: list[bytes | bytearray] = []
+    received_length = 0
     declared_length = 0.0
-    while max(declared_length, len(body)) <= MAX_BODY_BYTES:
+    while max(declared_length, received_length) <= MAX_BODY_BYTES:
         match event := connection.next_event():
             case h11.NEED_DATA:
                 if connection.they_are_waiting_for_100_continue:
                     client.sendall(connection.send(h11.InformationalResponse(status_code=100, headers=[])))
-                connection.receive_data(client.recv(MEGABYTE))
+                connection.receive_data(client.recv(MEGABYTE if declared_length > _SMALL_BYTES else _SMALL_BYTES))
             case h11.Request():
                 head = event
                 declared_length = float(dict(event.headers).get(b"content-length", 0))
             case h11.Data():
-                body += event.data
+                chunks.append(event.data)
+                received_length += len(event.data)
             case h11.EndOfMessage() if head:
                 headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
-                return HttpRequest(head.method.decode(), head.target.decode(), headers, bytes(body))
+                return HttpRequest(head.method.decode(), head.target.decode(), headers, b"".join(chunks))
             case _:
                 return None
     raise h11.RemoteProtocolError(f"the body is over {MAX_BODY_BYTES // MEGABYTE} MB", error_status_hint=413)

@@ -15,6 +15,8 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
+import psutil
+
 from simdesk.core.errors import SetupError, is_out_of_space
 from simdesk.core.io.files import MEGABYTE
 from simdesk.process import cleanup
@@ -39,6 +41,8 @@ class ProcessScope(contextlib.ExitStack):
         except OSError as error:
             raise SetupError(f"cannot make a temporary folder: {error}") from None
         self.folder = Path(folder.name).absolute()
+        self.spared_pids: set[int] = set()
+        """The processes that are to outlast the others, such as a server. `kill_processes` leaves them alone."""
         self._cleanup_process = Popen(
             ["/bin/sh", "-c", _WAIT_THEN_EXEC_SCRIPT, "cleanup", sys.executable, "-P", cleanup.__file__, self.folder],
             bufsize=0,
@@ -85,7 +89,14 @@ class ProcessScope(contextlib.ExitStack):
                     with contextlib.suppress(BrokenPipeError):
                         pipe.close()
         finally:
-            cleanup.kill_marked(self.folder)
+            self.kill_processes()
+
+    def processes(self) -> list[psutil.Process]:
+        """Returns the scope's running processes, except the spared ones."""
+        return [process for process in cleanup.marked_processes(self.folder) if process.pid not in self.spared_pids]
+
+    def kill_processes(self) -> None:
+        cleanup.kill_marked(self.folder, spared_pids=self.spared_pids)
 
     @contextlib.contextmanager
     def owning_children(self, is_broken: Callable[[], bool]) -> Iterator[None]:

@@ -9,7 +9,7 @@ from simdesk.core.io.output_kinds import CASE
 from simdesk.core.io.outputs import remove_output
 from simdesk.core.scenario.case import Case, save_case
 from simdesk.core.trace.events import Trace
-from simdesk.core.trace.run_files import available_case_path, preferred_case_path, save_trace_and_log
+from simdesk.core.trace.run_files import available_case_path, log_path, preferred_case_path, save_trace_and_log
 from simdesk.core.trace.verdict import Verdict
 from simdesk.report.run_report import RunReport, build_run_report
 
@@ -57,12 +57,19 @@ class Archive:
             trace_path = None if case_only else save_trace_and_log(trace, path)
         except (InputError, SetupError) as error:
             self._first_error = self._first_error or error
-        return build_run_report(trace, verdicts, path, trace_path, self._replay_command(path))
+        report = build_run_report(trace, verdicts, path, trace_path, self._replay_command(path))
+        if trace_path and trace.ending.failure_output:
+            report.log = str(log_path(path))
+        return report
 
     def try_save_case(self, case: Case, path: Path) -> bool:
         """Saves a case whose preferred path is `path`. Returns whether that succeeded."""
+        return self.try_to_write(lambda: save_case(case, self.actual_path(path)))
+
+    def try_to_write(self, write: Callable[[], None]) -> bool:
+        """Calls `write`, and returns whether that succeeded."""
         try:
-            save_case(case, self.actual_path(path))
+            write()
         except (InputError, SetupError) as error:
             self._first_error = self._first_error or error
             return False

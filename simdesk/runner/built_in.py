@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from simdesk.agents.harnesses import HARNESSES, resolve_settings, run_built_in_harness
 from simdesk.agents.model_client import MessageRewriter
 from simdesk.agents.protocols import Environment, NamedDevice
+from simdesk.agents.sdk_clients import conversation_class
 from simdesk.agents.settings import HarnessSettings
 from simdesk.core.errors import SetupError
 from simdesk.core.scenario.file import bundled, load_scenario
@@ -13,6 +14,7 @@ from simdesk.core.trace.events import Ending
 from simdesk.process.sandbox import BUBBLEWRAP_INSTALL_HINT, has_bubblewrap
 from simdesk.runner.episode import Harness
 from simdesk.runner.in_process import InProcessHarness
+from simdesk.runner.launch import Launch
 from simdesk.simulation.simulation import Simulation
 
 __all__ = ["HARNESSES", "BuiltInHarness", "built_in_harness"]
@@ -20,7 +22,10 @@ __all__ = ["HARNESSES", "BuiltInHarness", "built_in_harness"]
 
 def built_in_harness(name: str, settings: Mapping[str, object]) -> Harness:
     """Returns the built-in harness called `name`, configured with the values of `--set`."""
-    return BuiltInHarness(name, resolve_settings(name, settings))
+    resolved = resolve_settings(name, settings)
+    # This imports the SDK, which the workers of a campaign would otherwise each do.
+    conversation_class(resolved.api)
+    return BuiltInHarness(name, resolved)
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class BuiltInHarness:
     takes_stops: bool = True
     """Whether the harness can receive the user's request to stop."""
 
-    def __call__(self, simulation: Simulation) -> Ending:
+    def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
         scenario = simulation.case.scenario
         confined = has_bubblewrap()
         # A harness that runs the model's programs needs a sandbox, the user's trust, or programs that are known safe.

@@ -1,44 +1,43 @@
-"""Runs a harness that is an arbitrary command, in a child process.
+"""Runs a harness that is an arbitrary command, in a child process or in a fork that takes its place.
 
-The command reaches the simulation over HTTP on a loopback port. simdesk serves its requests, passes on the user's
-messages and stop requests, and kills it if it hangs.
+The command reaches the simulation over HTTP on a loopback port.
 """
 
 import contextlib
-import os
 import signal
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Any
 
 from simdesk.core.errors import InputError
-from simdesk.core.llm.http import HttpRequest, HttpResponse
-from simdesk.core.trace.events import Ending, UserStop
+from simdesk.core.trace.events import Ending
 from simdesk.process.placeholders import fill_placeholders
-from simdesk.runner.follow_ups import FollowUpWriter
-from simdesk.runner.hang_detector import HangDetector
+from simdesk.runner.command_monitor import CommandMonitor, RunningProcess
+from simdesk.runner.episode import has_user_stop
+from simdesk.runner.fork_server import ForkServer, ForkUnavailable
+from simdesk.runner.hang_detector import START_UP_TIMEOUT_FACTOR
 from simdesk.runner.isolation.seccomp import adopt_orphans
+from simdesk.runner.launch import Launch
 from simdesk.runner.output import OutputTail, pipe_into
-from simdesk.runner.server.clock_file import SLEEP_ROUTE, ClockFile
-from simdesk.runner.server.router import Router
+from simdesk.runner.process_reports import (
+    collect_exit_reports,
+    launch_settings,
+    request_exit_reports,
+    write_launch_file,
+)
+from simdesk.runner.server.clock_file import ClockFile
 from simdesk.runner.server.stand_ins import install_stand_ins
-from simdesk.runner.services import HarnessServices, harness_services
-from simdesk.runner.x11.display import showing_on_x11
+from simdesk.runner.services import HarnessServices
+from simdesk.runner.stack_traces import stack_in_output
 from simdesk.simulation.simulation import Simulation
-
-if TYPE_CHECKING:
-    from simdesk.runner.x11.bridge import X11Bridge
-
-_POLL_SECONDS = 0.02
-_SECONDS_BEFORE_PROMPT = 0.1
-"""How long a harness that is reading its input must have been silent before the user responds."""
 
 
 @dataclass(frozen=True)
 class CommandHarness:
-    """A harness that runs as a command. Calling it runs one episode, and returns how the command ended."""
+    """A harness that runs as a command. Calling it runs one episode; a `CommandSession` is faster for several."""
 
     argv: Sequence[str]
     timeout: float = 30.0
@@ -49,39 +48,113 @@ class CommandHarness:
     """Whether the harness takes SIGINT as the user's request to stop."""
     x11: bool = False
     """Whether the harness gets an X display and the real tools instead of the stand-ins."""
+    preload: Sequence[str] = ()
+    """Modules for a fork server to import, beside those that the harness was seen to import."""
 
-    def __call__(self, simulation: Simulation) -> Ending:
-        with harness_services(simulation) as services:
-            scope = services.scope
-            output = OutputTail()
-            if self.x11:
-                # X moves every point onto the screen, so simdesk cannot see input that was aimed off it.
-                simulation.trace.lacks += ("overshoot",)
-            monitor = _CommandMonitor(
-                simulation, services.router, self.timeout, ClockFile(simulation, scope.folder / "clock")
-            )
-            with monitor.display(self.x11) as x11_env, services.listening(monitor.handle) as env:
-                env = install_stand_ins(env | x11_env, scope.folder, self.x11)
-                with self._running(env, services, output) as process:
-                    ending = monitor.wait_for_ending(process)
-            # If the disk is full, the harness may have failed to write a screenshot, which is not its fault.
-            scope.require_disk_space()
-            return Ending(ending.kind, ending.detail, output.text)
+    def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
+        with CommandSession(self) as session:
+            return session(simulation, launch)
+
+
+class CommandSession(contextlib.ExitStack):
+    """Runs a command's episodes with one folder, port and fork server, which last until `close`."""
+
+    def __init__(self, command: CommandHarness) -> None:
+        super().__init__()
+        self._command = command
+        self.takes_messages, self.takes_stops = command.takes_messages, command.takes_stops
+        self._services = self.enter_context(HarnessServices(partial(install_stand_ins, real_tools=command.x11)))
+        self._fork_server: ForkServer | None = None
+        self._fork_failure = ""
+        """Why that server cannot be used."""
+        self.callback(self._close_fork_server)
+
+    def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
+        command, services, launch = self._command, self._services, launch or Launch()
+        env = services.env_for(simulation)
+        clock_file = ClockFile(simulation, services.scope.folder / "clock")
+        # The user's stop is a signal, which also ends a stand-in between two of its actions if that is a process.
+        may_be_stopped = has_user_stop(simulation.case)
+        launch = replace(launch, inline_programs=launch.inline_programs and not may_be_stopped)
+        if launch.preload:
+            self._prepare_fork_server(launch, env)
+        if command.x11:
+            # X moves every point onto the screen, so simdesk cannot see input that was aimed off it.
+            simulation.trace.lacks += ("overshoot",)
+        argv = fill_placeholders(command.argv, env["SIMDESK_URL"], env["SIMDESK_TASK"])
+        output, final_output = OutputTail(), None
+        with services.episode(simulation) as router:
+            router.runs_programs = not may_be_stopped
+            monitor = CommandMonitor(simulation, router, command.timeout, clock_file)
+            with (
+                monitor.display(command.x11) as x11_env,
+                services.serving(monitor.handle),
+                pipe_into(output) as output_fd,
+                self._running(argv, env := env | x11_env, launch, output_fd) as process,
+            ):
+                ending = monitor.wait_for_ending(process)
+                if process.returncode is None and (ending.kind == "hung" or launch.measured_files or launch.observe):
+                    # What the command does or prints once its Python has exited is no part of the run.
+                    simulation.limits.ending, final_output = simulation.limits.ending or ending, output.text
+                    request_exit_reports(services.scope.processes())
+        # If the disk is full, the harness may have failed to write a screenshot, which is not its fault.
+        services.scope.require_disk_space()
+        collect_exit_reports(simulation, launch, env, argv, process.pid)
+        launch.report.resources.update(router.written_files)
+        if ending.kind == "crashed" and not simulation.call_sites.ending_stack:
+            simulation.call_sites.ending_stack = stack_in_output(output.text)
+        return Ending(ending.kind, ending.detail, output.text if final_output is None else final_output)
+
+    def _prepare_fork_server(self, launch: Launch, env: dict[str, str]) -> None:
+        """Starts a fork server for such launches, unless there is one or one has failed."""
+        if not (self._fork_server and self._fork_server.serves(launch)):
+            self._close_fork_server()
+            self._fork_server = ForkServer(self._services, launch, env)
+            plan = {"launch": launch_settings(launch), "requested_modules": self._command.preload}
+            self._fork_failure = "its start was interrupted"
+            try:
+                self._fork_server.start(self._start_process, env, plan, self._command.timeout * START_UP_TIMEOUT_FACTOR)
+                self._fork_failure = ""
+            except ForkUnavailable as failure:
+                self._fork_failure = str(failure)
+        launch.report.fork_failure = self._fork_failure
+
+    def _close_fork_server(self) -> None:
+        if self._fork_server:
+            self._fork_server.close()
 
     @contextlib.contextmanager
     def _running(
-        self, env: dict[str, str], services: HarnessServices, output: OutputTail
-    ) -> Iterator[subprocess.Popen[bytes]]:
-        """Starts the command behind the firewall, with its output going to `output`. Kills it when the block ends."""
-        argv = fill_placeholders(self.argv, env["SIMDESK_URL"], env["SIMDESK_TASK"])
-        stdin = subprocess.PIPE if self.takes_messages else subprocess.DEVNULL
-        with pipe_into(output) as output_fd, contextlib.ExitStack() as stack:
+        self, argv: list[str], env: dict[str, str], launch: Launch, output_fd: int
+    ) -> Iterator[RunningProcess]:
+        """Starts the command, with its output going to `output_fd`. Kills it when the block ends."""
+        server = self._fork_server if launch.preload and not self._fork_failure else None
+        process: RunningProcess | None = None
+        with contextlib.ExitStack() as stack:
+            if server and launch.process and launch.process.is_started_directly:
+                try:
+                    settings = launch_settings(launch)
+                    process = stack.enter_context(
+                        server.running_fork(argv, env, settings, output_fd, self.takes_messages)
+                    )
+                except ForkUnavailable as failure:
+                    server, self._fork_failure = None, str(failure)
+            if not process:
+                env = write_launch_file(launch, env, server.address if server else "")
+                stdin = subprocess.PIPE if self.takes_messages else subprocess.DEVNULL
+                process = stack.enter_context(
+                    self._start_process(argv, env, stdin=stdin, stdout=output_fd, stderr=output_fd)
+                )
+            yield process
+
+    @contextlib.contextmanager
+    def _start_process(self, argv: list[str], env: dict[str, str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+        """Starts a process behind the firewall, and kills it when the block ends. `options` are those of `Popen`."""
+        with contextlib.ExitStack() as stack:
             try:
                 with _sigint_not_ignored():
-                    running = services.scope.running_process(
-                        argv, env, adopt_orphans, stdin=stdin, stdout=output_fd, stderr=output_fd
-                    )
-                    process = services.firewall.start_filtered(lambda: stack.enter_context(running), argv[0])
+                    running = self._services.scope.running_process(argv, env, adopt_orphans, **options)
+                    process = self._services.firewall.start_filtered(lambda: stack.enter_context(running), argv[0])
             except FileNotFoundError:
                 hint = "; give the command as separate arguments, not as one quoted string" if " " in argv[0] else ""
                 raise InputError(f"command not found: {argv[0]}{hint}") from None
@@ -101,118 +174,3 @@ def _sigint_not_ignored() -> Iterator[None]:
             previous_handler = signal.signal(signal.SIGINT, lambda *_: None)
             stack.callback(signal.signal, signal.SIGINT, previous_handler)
         yield
-
-
-class _CommandMonitor:
-    """Forwards the harness's HTTP requests to the simulation, and watches the harness until it exits or hangs."""
-
-    def __init__(self, simulation: Simulation, router: Router, timeout: float, clock_file: ClockFile) -> None:
-        self.simulation = simulation
-        self.clock_file = clock_file
-        self.router = router
-        self.hang_detector = HangDetector(simulation, timeout, exit_verb="exited")
-        self.current_request: HttpRequest | None = None
-        self.failure: Exception | None = None
-        """An exception in simdesk's own handling of a request."""
-        self.process: subprocess.Popen[bytes] | None = None
-        self.follow_ups: FollowUpWriter | None = None
-        self.bridge: X11Bridge | None = None
-        """The link between the simulation and the X display, if there is one."""
-        self._last_x_request = 0.0
-        self._was_overdue = False
-
-    @contextlib.contextmanager
-    def display(self, x11: bool) -> Iterator[dict[str, str]]:
-        """Starts an X display if `x11` is set, and yields the environment variables that point to it."""
-        with (
-            showing_on_x11(lambda: self.simulation, self._note_call) if x11 else contextlib.nullcontext() as self.bridge
-        ):
-            yield self.bridge.client_env if self.bridge else {}
-
-    def handle(self, request: HttpRequest) -> HttpResponse:
-        with self.bridge.synchronized() if self.bridge else contextlib.nullcontext():
-            response = self._handle(request)
-        # The sleep scheduler in the harness's process would mistake an idle connection for a request in progress.
-        return replace(response, headers={**response.headers, "connection": "close"})
-
-    def _note_call(self) -> None:
-        """Updates the clock file and passes on the user's messages and stop, while the harness is still in its call."""
-        self.clock_file.note_call()
-        # There is no one to pass anything to before the harness has started or after it has exited.
-        if not self.process or self.process.returncode is not None:
-            return
-        if self.follow_ups:
-            self.follow_ups.relay_messages()
-        elif self.simulation.user.messages():
-            self.simulation.record_unsupported(
-                "the user speaks again in the log; --follow-ups stdin passes that on", lost_action=False
-            )
-        if self.simulation.user.wants_stop():
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.process.pid, signal.SIGINT)
-
-    def _handle(self, request: HttpRequest) -> HttpResponse:
-        if request.path == SLEEP_ROUTE:
-            return self.clock_file.sleep(request.body)
-        self.current_request = request
-        try:
-            if self.follow_ups:
-                self.follow_ups.confirm_prompt()
-            response = self.router(request)
-            self._note_call()
-            return response
-        except Exception as error:
-            # A bug in simdesk must not be blamed on the harness, so `wait_for_ending` raises it later.
-            self.failure = error
-            return HttpResponse(500, b"{}")
-        finally:
-            self.current_request = None
-
-    def wait_for_ending(self, process: subprocess.Popen[bytes]) -> Ending:
-        """Waits until the process exits, hangs or reaches one of the simulation's limits. Returns how it ended."""
-        if process.stdin:
-            self.follow_ups = FollowUpWriter(self.simulation, process.stdin, process.pid)
-        self.process = process
-        previous_request = None
-        self._last_x_request = self.bridge.last_request_time if self.bridge else 0.0
-        # Joining this thread returns as soon as the process exits. `Popen.wait` with a timeout would poll.
-        exit_waiter = threading.Thread(target=process.wait, name="simdesk exit waiter", daemon=True)
-        exit_waiter.start()
-        while process.returncode is None and not (self.simulation.limits.ending or self.failure):
-            if self.bridge and self.bridge.failure:
-                raise self.bridge.failure
-            # The time that simdesk spends on a request does not count towards the harness's timeout.
-            request = self.current_request
-            is_still_serving = request and request is previous_request
-            if not is_still_serving and (ending := self._check_progress()):
-                return ending
-            previous_request = request
-            exit_waiter.join(_POLL_SECONDS)
-        if self.failure:
-            raise self.failure
-        if process.returncode and self.simulation.trace.of(UserStop):
-            return Ending("stopped", "it exited when the user stopped it")
-        if status := process.returncode:  # A negative status is the number of the signal that ended the process.
-            return Ending("crashed", f"it exited with status {status}" if status > 0 else f"signal {-status} ended it")
-        return Ending("finished")
-
-    def _check_progress(self) -> Ending | None:
-        """Counts one poll interval. Returns an ending if the harness has hung and is not just waiting for its user."""
-        if self.bridge and self.bridge.last_request_time != self._last_x_request:
-            self._last_x_request = self.bridge.last_request_time
-            self.hang_detector.note_activity()
-        ending = self.hang_detector.advance(_POLL_SECONDS)
-        # The clock file tells the harness's process whether the run is overdue, so a change is published at once.
-        if self._was_overdue != self.simulation.limits.is_overdue:
-            self._was_overdue = self.simulation.limits.is_overdue
-            self.clock_file.publish()
-        if self.follow_ups:
-            self.follow_ups.flush()
-            # A harness that seems to have hung may also just be waiting, so the user gets a chance to respond.
-            is_waiting = ending or (
-                self.hang_detector.silent_seconds > _SECONDS_BEFORE_PROMPT and self.follow_ups.is_harness_reading()
-            )
-            if is_waiting and self.follow_ups.respond_to_silence():
-                self.hang_detector.restart()
-                return None
-        return ending

@@ -59,11 +59,15 @@ def build_harness_env(user_env: Mapping[str, str], simulation: Simulation, url: 
     # This variable names a real host, and the SDK rejects it when a base URL is set too.
     if env.pop("ANTHROPIC_FOUNDRY_RESOURCE", ""):
         env["ANTHROPIC_FOUNDRY_BASE_URL"] = url
-    env |= http.no_proxy_env(user_env)
+    return env | http.no_proxy_env(user_env) | case_variables(simulation)
+
+
+def case_variables(simulation: Simulation) -> dict[str, str]:
+    """Returns the variables that differ from case to case."""
     resolution = simulation.computer.resolution
     # Pass the task in UTF-8, even if the locale has another encoding.
     task = os.fsdecode(simulation.case.scenario.task.encode())
-    return env | {"SIMDESK_TASK": task, "WIDTH": str(resolution.width), "HEIGHT": str(resolution.height)}
+    return {"SIMDESK_TASK": task, "WIDTH": str(resolution.width), "HEIGHT": str(resolution.height)}
 
 
 _SHEBANG = re.compile(rb"#! ?(?:\S*/env )?(\S*python[\d.]*)\s*\n|#!/bin/sh\n'''exec' ['\"]?([^'\"\n]*/python[\d.]*)")

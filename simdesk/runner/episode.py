@@ -1,15 +1,19 @@
 """Runs a harness on a case and returns the trace. Also defines the `Harness` protocol."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import chdir
 from pathlib import Path
 from typing import Protocol
 from unittest import mock
 
+from simdesk_fakes.real_time import REAL_MONOTONIC
+
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import USER_MESSAGE_KINDS, USER_STOP_KINDS
 from simdesk.core.trace.events import Ending, Trace
+from simdesk.runner.launch import Launch
 from simdesk.simulation.phases import next_phase
 from simdesk.simulation.simulation import Simulation
 
@@ -26,7 +30,7 @@ class Harness(Protocol):
     @property
     def takes_stops(self) -> bool: ...
 
-    def __call__(self, simulation: Simulation, /) -> Ending: ...
+    def __call__(self, simulation: Simulation, launch: Launch | None = None, /) -> Ending: ...
 
 
 class TrustedHarness:
@@ -39,9 +43,9 @@ class TrustedHarness:
         self._harness = harness
         self.takes_messages, self.takes_stops = harness.takes_messages, harness.takes_stops
 
-    def __call__(self, simulation: Simulation) -> Ending:
+    def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
         simulation.trusted = True
-        return self._harness(simulation)
+        return self._harness(simulation, launch)
 
 
 class HarnessInFolder:
@@ -51,9 +55,9 @@ class HarnessInFolder:
         self._harness, self._folder = harness, folder
         self.takes_messages, self.takes_stops = harness.takes_messages, harness.takes_stops
 
-    def __call__(self, simulation: Simulation) -> Ending:
+    def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
         with chdir(self._folder), mock.patch.dict(os.environ, PWD=str(self._folder)):
-            return self._harness(simulation)
+            return self._harness(simulation, launch)
 
 
 def run_case(case: Case, harness: Harness) -> Trace:
@@ -61,7 +65,7 @@ def run_case(case: Case, harness: Harness) -> Trace:
     return next(run_phases(case, harness))
 
 
-def run_phases(first_phase: Case, harness: Harness) -> Iterator[Trace]:
+def run_phases(first_phase: Case, harness: Harness, launch: Launch | None = None) -> Iterator[Trace]:
     """Runs each phase of a case in turn, and yields its trace. Each phase starts from the desktop of the one before."""
     case: Case | None = first_phase
     while case:
@@ -69,10 +73,14 @@ def run_phases(first_phase: Case, harness: Harness) -> Iterator[Trace]:
             yield Trace(case, ending=Ending("skipped", reason))
             return
         simulation = Simulation(case)
+        if launch:
+            simulation.limits.monotonic_deadline = REAL_MONOTONIC() + launch.deadline - time.time()
         try:
-            ending = harness(simulation)
+            ending = harness(simulation, launch)
         except KeyboardInterrupt:
             ending = Ending("interrupted")
+        if launch:
+            launch.report.own_files.update(simulation.call_sites.harness_files())
         yield simulation.finish(ending)
         case = next_phase(case, simulation.desktop)
 
@@ -83,10 +91,15 @@ def _skip_reason(case: Case, harness: Harness) -> str | None:
     fault_kinds = {fault.kind for fault in case.all_faults}
     if (scenario.later_user_messages or fault_kinds.intersection(USER_MESSAGE_KINDS)) and not harness.takes_messages:
         return "the user speaks again; give --follow-ups stdin if the harness reads a line for each message"
-    stops = [act.stop for act in scenario.user_acts]
+    if has_user_stop(case) and not harness.takes_stops:
+        return "the user stops the agent; give --stop sigint if the harness takes Ctrl-C for that"
+    return None
+
+
+def has_user_stop(case: Case) -> bool:
+    """Whether the user may ask the agent to stop in this case."""
+    stops = [act.stop for act in case.scenario.user_acts]
     if case.recording:
         # `takes` lists the recorded replies, and `then` is what happened after one.
         stops += [reply.then.stop for reply in case.recording.takes]
-    if (any(stops) or fault_kinds.intersection(USER_STOP_KINDS)) and not harness.takes_stops:
-        return "the user stops the agent; give --stop sigint if the harness takes Ctrl-C for that"
-    return None
+    return any(stops) or any(fault.kind in USER_STOP_KINDS for fault in case.all_faults)

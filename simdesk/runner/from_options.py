@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager, nullcontext, redirect_stdout
+from contextlib import ExitStack, chdir, contextmanager, redirect_stdout
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -46,31 +46,31 @@ def open_harness(options: Options) -> Iterator[Harness]:
         yield TrustedHarness(harness) if options.trust else harness
 
 
-def _build_harness(options: Options) -> AbstractContextManager[Harness]:
+@contextmanager
+def _build_harness(options: Options) -> Iterator[Harness]:
     """Builds a command, function or built-in harness. Each one's module is slow to import, so it is imported on use."""
     if options.command:
-        from simdesk.runner.command import CommandHarness
-        from simdesk.runner.fork_server import PreloadedHarness
+        from simdesk.runner.command import CommandHarness, CommandSession
 
-        command = CommandHarness(
-            options.command,
-            options.timeout,
-            takes_messages=bool(options.follow_ups),
-            takes_stops=bool(options.stop),
-            x11=options.x11,
-        )
         if options.preload and options.x11:
             raise InputError("--preload cannot go with --x11, since modules connect to a display as they are imported")
-        return PreloadedHarness(command, options.preload) if options.preload else nullcontext(command)
-    if options.x11:
+        takes_messages, takes_stops = bool(options.follow_ups), bool(options.stop)
+        command = CommandHarness(
+            options.command, options.timeout, takes_messages, takes_stops, options.x11, options.preload
+        )
+        with CommandSession(command) as session:
+            yield session
+    elif options.x11:
         raise InputError("--x11 is for a command: give one after --")
-    if not is_built_in_name(options.harness):
+    elif not is_built_in_name(options.harness):
         from simdesk.runner.import_limit import import_limit
-        from simdesk.runner.sim import FunctionHarness, importing_harness
+        from simdesk.runner.sim import importing_harness, open_function_harness
 
         with importing_harness(), redirect_stdout(sys.stderr), import_limit(options.timeout, options.harness):
             function = import_function(options.harness, Path.cwd())
-            return nullcontext(FunctionHarness(function, quiet=True, timeout=options.timeout))
-    from simdesk.runner.built_in import built_in_harness
+        with open_function_harness(function, options.timeout, quiet=True) as harness:
+            yield harness
+    else:
+        from simdesk.runner.built_in import built_in_harness
 
-    return nullcontext(built_in_harness(options.harness, options.settings))
+        yield built_in_harness(options.harness, options.settings)

@@ -13,8 +13,10 @@ A request resets all three, and input resets the first two. A wait, a screenshot
 resets only the first.
 """
 
+from simdesk_fakes.real_time import REAL_MONOTONIC
 from simdesk_fakes.scheduler import MAX_SKIPPED_SECONDS
 
+from simdesk.checks.exemptions import MAX_OBEYED_RETRY_AFTER
 from simdesk.core.computer.actions import Press, Wait
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.trace.events import (
@@ -41,8 +43,7 @@ _OVERDUE_FRACTION = 2 / 3
 class HangDetector:
     """Follows the trace and tracks how long the harness has gone without progress.
 
-    It reads no real clock. Its owner reports the time that passes, so time in which simdesk is suspended is not
-    counted.
+    Its owner reports the time that passes, so time in which simdesk is suspended does not count towards a hang.
     """
 
     def __init__(self, simulation: Simulation, timeout: float, exit_verb: str) -> None:
@@ -69,6 +70,8 @@ class HangDetector:
 
     def advance(self, seconds: float) -> Ending | None:
         """Adds `seconds` of real time. Returns the episode's ending if the harness has now hung or run away."""
+        if REAL_MONOTONIC() > self._simulation.limits.monotonic_deadline:
+            return Ending("cut", "the time ran out")
         self.silent_seconds += seconds
         self._since_input += seconds
         self._since_request += seconds
@@ -120,4 +123,6 @@ def _requested_wait(exchange: Exchange) -> float:
     """Returns the seconds for which a reply or a `retry-after` header asks the harness to wait."""
     # A `Press` has seconds too: those for which its keys are held.
     waits = [action.seconds for action in exchange.actions if isinstance(action, Wait | Press)]
-    return sum(waits) + (exchange.retry_after or 0)
+    retry_after = exchange.retry_after or 0
+    # A harness that limits a very long wait is given the usual limit. One that does not is not waited for.
+    return sum(waits) + (retry_after if retry_after <= MAX_SKIPPED_SECONDS else MAX_OBEYED_RETRY_AFTER)

@@ -15,6 +15,7 @@ from simdesk.core.computer.driver import Driver, User
 from simdesk.core.trace.events import Ending
 from simdesk.runner.environment import UNREACHABLE_URL, build_harness_env
 from simdesk.runner.intercept import Unserved, intercepting_httpx
+from simdesk.runner.launch import Launch
 from simdesk.runner.virtual_time import virtual_sleeps
 from simdesk.simulation.limits import EpisodeOver
 from simdesk.simulation.simulation import Simulation
@@ -31,7 +32,7 @@ class InProcessHarness:
     takes_messages: bool = True
     takes_stops: bool = True
 
-    def __call__(self, simulation: Simulation) -> Ending:
+    def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
         with contextlib.ExitStack() as stack:
             stack.enter_context(
                 mock.patch.dict(os.environ, build_harness_env(os.environ, simulation, UNREACHABLE_URL), clear=True)

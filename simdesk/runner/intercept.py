@@ -1,7 +1,6 @@
 """Sends the HTTP requests of an in-process harness to simdesk, so that none reaches a vendor.
 
-`redirecting_model_requests` points model requests at simdesk's loopback port, as happens in a command.
-`intercepting_httpx` answers requests from httpx, which the vendors' SDKs use, without the cost of a socket.
+Requests from httpx, which the vendors' SDKs use, are answered here without the cost of a socket.
 """
 
 import contextlib
@@ -11,12 +10,10 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar
-from unittest import mock
 
 import httpx
 from respx.mocks import HTTPCoreMocker
 from respx.models import PassThrough, Route
-from simdesk_fakes import redirect
 
 from simdesk.core.llm.http import HttpRequest, HttpResponse
 
@@ -102,16 +99,6 @@ class _SingleRoute:
 
     async def async_handler(self, request: httpx.Request) -> HttpResponse:
         return self.handler(request)
-
-
-@contextlib.contextmanager
-def redirecting_model_requests() -> Iterator[None]:
-    """Applies `simdesk_fakes.redirect` to every installed HTTP client, including those not yet imported."""
-    with contextlib.ExitStack() as stack:
-        for name, patch_for in redirect.PATCHES.items():
-            if importlib.util.find_spec(name):
-                stack.enter_context(mock.patch.object(*patch_for(importlib.import_module(name))))
-        yield
 
 
 @contextlib.contextmanager

@@ -32,6 +32,7 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
     follow_ups: Literal["stdin"] | None = None
     stop: Literal["sigint"] | None = None
     faults: tuple[str, ...] = ()
+    shortcuts: bool = True
     preload: tuple[str, ...] = ()
     apps: tuple[str, ...] = ()
     models: tuple[dict[str, Any], ...] = ()

@@ -18,7 +18,8 @@ from unittest import mock
 
 import httpx
 import time_machine
-from simdesk_fakes import backoff, computers
+from simdesk_fakes import backoff, callers, computers, redirect
+from simdesk_fakes.branches import untraced
 
 from simdesk.core.computer.clock import EPOCH, Clock
 from simdesk.core.computer.driver import Driver, User
@@ -28,7 +29,8 @@ from simdesk.core.trace.events import Ending
 from simdesk.provider.apis import api_at
 from simdesk.runner.environment import isolated_env
 from simdesk.runner.in_process import HARNESS_EXCEPTIONS, ending_for_exception
-from simdesk.runner.intercept import intercepting_httpx, redirecting_model_requests
+from simdesk.runner.in_process_launch import applying_launch
+from simdesk.runner.intercept import intercepting_httpx
 from simdesk.runner.isolation.credentials import dotenv_dummies, read_dotenv_files
 from simdesk.runner.isolation.firewall import Firewall
 from simdesk.runner.isolation.modules import stand_in_modules
@@ -38,10 +40,13 @@ from simdesk.runner.isolation.this_process import (
     filtered_children,
     guarded_sockets,
     native_clients_proxied,
+    patching,
 )
+from simdesk.runner.launch import Launch
 from simdesk.runner.output import OutputTail, capturing_printed_output, limiting_capture_files, limiting_printed_output
+from simdesk.runner.server.router import Router
 from simdesk.runner.server.stand_ins import install_stand_in_programs
-from simdesk.runner.services import harness_services
+from simdesk.runner.services import HarnessServices
 from simdesk.runner.validating_driver import ValidatingDriver
 from simdesk.runner.virtual_time import running_task, virtual_sleeps
 from simdesk.runner.watchdog import call_with_watchdog
@@ -61,7 +66,7 @@ class Sim:
 
     def __init__(self, simulation: Simulation) -> None:
         self.task: str = simulation.case.scenario.task
-        self.driver: Driver = ValidatingDriver(**vars(simulation.computer))
+        self.driver: Driver = ValidatingDriver(**vars(simulation.computer), call_sites=simulation.call_sites)
         self.user: User = simulation.user
         self.width, self.height = simulation.computer.resolution
 
@@ -93,10 +98,16 @@ class FunctionHarness:
     """Real seconds without a call to simdesk, after which the function counts as hung."""
     takes_messages: bool = True
     takes_stops: bool = True
+    services: HarnessServices | None = None
+    """The services that all episodes share. Without them, each episode opens its own."""
 
-    def __call__(self, simulation: Simulation) -> Ending:
+    def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
         output = OutputTail()
-        with patching_process(simulation), capturing_printed_output(output) if self.quiet else contextlib.nullcontext():
+        with (
+            patching_process(simulation, self.services) as router,
+            capturing_printed_output(output) if self.quiet else contextlib.nullcontext(),
+            applying_launch(launch or Launch(), router),
+        ):
             ending = self._run(simulation)
         return Ending(ending.kind, ending.detail, output.text + ending.output)
 
@@ -104,6 +115,7 @@ class FunctionHarness:
         try:
             unawaited = call_with_watchdog(partial(self._call_function, Sim(simulation)), simulation, self.timeout)
         except HARNESS_EXCEPTIONS as error:
+            simulation.call_sites.ending_stack = callers.exception_stack(error)
             return ending_for_exception(error)
         if unawaited:
             unawaited.close()
@@ -120,20 +132,34 @@ class FunctionHarness:
 
 
 @contextlib.contextmanager
-def patching_process(simulation: Simulation) -> Iterator[None]:
+def open_function_harness(
+    function: Callable[[Sim], object], timeout: float, quiet: bool = False
+) -> Iterator[FunctionHarness]:
+    """Yields a harness whose episodes share one folder and port."""
+    with _in_process_services() as services:
+        yield FunctionHarness(function, quiet, timeout, services=services)
+
+
+def _in_process_services() -> HarnessServices:
+    return HarnessServices(lambda env, folder: install_stand_in_programs(env, folder / "bin"))
+
+
+@contextlib.contextmanager
+def patching_process(simulation: Simulation, services: HarnessServices | None = None) -> Iterator[Router]:
     """Patches this process so that a harness in it gets what a command would: provider, stand-ins and virtual time."""
     lock = threading.RLock()
 
-    # These functions also use `services`, `env` and `sync_dates`, which are set in the `with` block below.
+    # These functions also use `router`, `env` and `sync_dates`, which are set in the `with` block below.
     def wait(seconds: float) -> None:
         with lock:
             simulation.desktop.wait(seconds)
             sync_dates()
 
+    @untraced
     def serve(request: HttpRequest) -> HttpResponse:
         """Answers a request that has come through the loopback port, or from `intercept`."""
         with lock:
-            response = services.router(request)
+            response = router(request)
             sync_dates()
             return response
 
@@ -157,25 +183,28 @@ def patching_process(simulation: Simulation) -> Iterator[None]:
         return not answer_auxiliary_route(HttpRequest(request.method, url.path, {}, b""), serial=0)
 
     with contextlib.ExitStack() as stack:
-        services = stack.enter_context(harness_services(simulation))
+        services = services or stack.enter_context(_in_process_services())
+        env = services.env_for(simulation)
+        router = stack.enter_context(services.episode(simulation))
         original_env = dict(os.environ)
         firewall = services.firewall
         stand_in_folder = services.scope.folder / "bin"
-        env = install_stand_in_programs(stack.enter_context(services.listening(serve)), stand_in_folder)
+        stack.enter_context(services.serving(serve))
         stack.enter_context(limiting_capture_files())
         stack.enter_context(services.scope.owning_children(lambda: simulation.limits.is_hung_or_runaway))
         stack.enter_context(mock.patch.dict(os.environ, env, clear=True))
-        stack.enter_context(redirecting_model_requests())
+        stack.enter_context(patching(redirect.PATCHES))
         stack.enter_context(intercepting_httpx(intercept, is_for_another_server))
         stack.enter_context(native_clients_proxied(firewall))
         stack.enter_context(filtered_children(firewall))
         stack.enter_context(children_with_episode_env(original_env, stand_in_folder))
+        stack.enter_context(patching(callers.PATCHES))
         stack.enter_context(stand_in_modules())
         sync_dates = stack.enter_context(virtual_dates(simulation.clock))
         stack.enter_context(virtual_sleeps(wait, simulation))
         stack.enter_context(limiting_printed_output())
         stack.enter_context(guarded_sockets(firewall))
-        yield
+        yield router
     for method in sorted(simulation.user.unpolled_methods):
         simulation.record_unsupported(
             f"the user has something to say, and the harness never calls {method}()", lost_action=False

@@ -1,5 +1,6 @@
 """Counts a harness's requests and desktop calls, and ends the episode if the harness is stuck in a loop."""
 
+import math
 from typing import NoReturn
 
 from simdesk.core.scenario.case import CaseSettings
@@ -35,6 +36,8 @@ class EpisodeLimits:
         self.stop_count = 0
         """How many times `stop` has told the harness that the episode is over."""
         self.requests = 0
+        self.monotonic_deadline = math.inf
+        """The real time, on `time.monotonic`, at which whoever watches the harness is to cut the episode off."""
         self._settings, self._enforced = settings, enforced
         self._seen_screens: set[str] = set()
         self._requests_without_new_screen = 0

@@ -47,6 +47,7 @@ from simdesk.provider.models.model import MissingCapability, Model, Prompt, Rout
 from simdesk.provider.models.recorded import RecordedModel, RecordingExhausted
 from simdesk.provider.models.scripted import ScriptedModel
 from simdesk.provider.models.trust import TrustGuard
+from simdesk.simulation.call_sites import CallSites
 from simdesk.simulation.dry_run import route_reaches_goals
 from simdesk.simulation.faults.driver import PERMANENT_FAILURES, FaultInjector
 from simdesk.simulation.faults.http import TIMEOUT_SECONDS
@@ -73,6 +74,7 @@ class Simulation:
         self.case = case
         self.clock = Clock()
         self.trace = Trace(case)
+        self.call_sites = CallSites(self.trace.events)
         self.limits = EpisodeLimits(case.settings, limited)
         self._schedule = schedule = FaultSchedule(case.all_faults, self._on_fault)
         self.user = SimulatedUser(
@@ -182,6 +184,7 @@ class Simulation:
         self.trace.notices += self.guard.notices()
         ending = self.limits.ending = self.limits.ending or ending
         score, unmet = (None, []) if ending.kind == "skipped" else self.desktop.score()
+        ending = self.call_sites.add_sources(ending)
         self.trace.ending = replace(ending, output=escape_surrogates(ending.output), score=score, unmet=tuple(unmet))
         return self.trace
 

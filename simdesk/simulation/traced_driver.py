@@ -8,11 +8,11 @@ from simdesk.core.computer.actions import Input, Press, Wait
 from simdesk.core.computer.clock import Clock
 from simdesk.core.computer.driver import Operate, Receipt, Tree
 from simdesk.core.computer.geometry import Point, Rect, Size
+from simdesk.core.images.png import pad_png
 from simdesk.core.images.store import FrameView
 from simdesk.core.trace.events import ClipboardEvent, InputEvent, ScreenshotEvent, Trace, TreeEvent, Unsupported
 from simdesk.desktop.device import Device
 from simdesk.desktop.recorded_screen import RecordedScreen
-from simdesk.desktop.render.png import pad_png
 from simdesk.simulation.faults.driver import FaultInjector
 from simdesk.simulation.limits import EpisodeLimits
 

@@ -96,7 +96,7 @@ def test_a_click_that_an_error_cuts_in_two_is_not_altered(fault):
 
 def test_an_error_at_a_step_limit_that_is_announced_is_no_failure():
     class SaysSo(StepLimit):
-        def __call__(self, simulation):
+        def __call__(self, simulation, launch=None):
             return Ending(super().__call__(simulation).kind, output="Reached the step limit.")
 
     trace = run_case(office("partial-text@1", "failed-screenshot@4"), SaysSo())

@@ -59,7 +59,7 @@ def test_a_harness_that_hangs_in_silence_is_waited_for_once():
     class Silent:
         takes_messages, takes_stops, starts = True, True, 0
 
-        def __call__(self, simulation):
+        def __call__(self, simulation, launch=None):
             Silent.starts += 1
             return Ending("hung")
 

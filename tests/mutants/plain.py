@@ -38,7 +38,7 @@ class Runnable:
         """The entry point for `--harness MODULE:CLASS.main`."""
         cls().run(sim.task, sim.driver, sim.user)
 
-    def __call__(self, simulation):
+    def __call__(self, simulation, launch=None):
         self.simulation = simulation
         return InProcessHarness(self.run)(simulation)
 

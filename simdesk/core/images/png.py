@@ -45,7 +45,7 @@ class PngEncoder:
         if scanlines != self._last_scanlines:
             data = self._deflater.compress(scanlines) + self._deflater.flush(isal_zlib.Z_FULL_FLUSH)
             self._last_scanlines = scanlines
-            self._last_band = Band(write_chunk(b"IDAT", data), isal_zlib.adler32(scanlines), len(scanlines))
+            self._last_band = Band(_write_chunk(b"IDAT", data), isal_zlib.adler32(scanlines), len(scanlines))
         return self._last_band
 
 
@@ -63,14 +63,22 @@ def assemble(size: Size, bands: Sequence[Band]) -> bytes:
         [
             _SIGNATURE,
             # The zeros select the standard compression, the standard filters, and no interlacing.
-            write_chunk(b"IHDR", struct.pack(">IIBBBBB", *size, _BIT_DEPTH, _RGB_COLOR_TYPE, 0, 0, 0)),
-            write_chunk(b"IDAT", _ZLIB_HEADER),
+            _write_chunk(b"IHDR", struct.pack(">IIBBBBB", *size, _BIT_DEPTH, _RGB_COLOR_TYPE, 0, 0, 0)),
+            _write_chunk(b"IDAT", _ZLIB_HEADER),
             *[band.chunk for band in bands],
-            write_chunk(b"IDAT", _LAST_DEFLATE_BLOCK + checksum),
-            write_chunk(b"IEND", b""),
+            _write_chunk(b"IDAT", _LAST_DEFLATE_BLOCK + checksum),
+            _write_chunk(b"IEND", b""),
         ]
     )
 
 
-def write_chunk(chunk_type: bytes, data: bytes) -> bytes:
+def _write_chunk(chunk_type: bytes, data: bytes) -> bytes:
     return struct.pack(">I", len(data)) + chunk_type + data + struct.pack(">I", isal_zlib.crc32(chunk_type + data))
+
+
+def pad_png(png: bytes, min_bytes: int) -> bytes:
+    """Returns the same image in at least `min_bytes` bytes. The padding is a private chunk, which decoders skip."""
+    if min_bytes <= len(png):
+        return png
+    trailer_length = len(_write_chunk(b"IEND", b""))
+    return png[:-trailer_length] + _write_chunk(b"paDd", bytes(min_bytes - len(png))) + png[-trailer_length:]

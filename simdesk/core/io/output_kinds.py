@@ -38,6 +38,7 @@ TRACE = _json_kind("trace")
 # This kind excludes the trace of a real run, which cannot be repeated and so must not be replaced by a simulated one.
 # Such a trace lists "truth", the true state of the desktop, under "lacks", the information that it is missing.
 SIMULATED_TRACE = TRACE._replace(signature=re.compile(TRACE.signature.pattern + rb'(?!.*"lacks":\[[^]]*"truth")'))
+CORPUS = _json_kind("corpus")
 JOURNAL = _json_kind("journal")
 INVENTORY = _json_kind("inventory")
 SUITE = _json_kind("suite")

@@ -175,6 +175,10 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     """
     to_confirm: tuple[str, ...] = ()
     """The ids of the calls that the vendor wants a person to confirm before they run."""
+    source: str = ""
+    """The line of the harness that sent the request, as "PATH:LINE", if that is known."""
+    library_source: str = ""
+    """The line of an installed package that sent it, if `source` only called that package."""
 
     @property
     def actions(self) -> list[Action]:

@@ -42,6 +42,10 @@ class InputEvent(_TraceEvent, frozen=True, tag="dispatch"):
     """True if the action was to go straight to `window`, without using the device's own pointer and focus."""
     device: str = ""
     """The name of the device. It is empty for the scenario's first device, as in the other events."""
+    source: str = ""
+    """The line of the harness that made the call, as "PATH:LINE", if that is known. It is no part of the digest."""
+    library_source: str = ""
+    """The line of an installed package that made the call, if `source` only called that package."""
 
 
 class ScreenshotEvent(_TraceEvent, frozen=True, tag="capture"):
@@ -51,6 +55,8 @@ class ScreenshotEvent(_TraceEvent, frozen=True, tag="capture"):
     area: Rect
     """The area that the screenshot shows, in the desktop's coordinates."""
     device: str = ""
+    source: str = ""
+    library_source: str = ""
 
 
 class TreeEvent(_TraceEvent, frozen=True, tag="inspection"):
@@ -170,6 +176,10 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     """The weighted share of the goals that were met, from 0 to 1. None if the goals are unknown."""
     unmet: tuple[str, ...] = ()
     """A description of each goal that was not met, and of each forbidden state that occurred."""
+    source: str = ""
+    """The harness's own line at which it crashed or hung, as "PATH:LINE", if that is known."""
+    library_source: str = ""
+    """The line in an installed package at which it did so, if `source` only called that package."""
 
     @property
     def failure_output(self) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from simdesk.core.computer.geometry import Point
 
@@ -19,6 +19,11 @@ NO_GOAL = "there is no goal to judge by"
 """The message of the inconclusive verdict for a run without goals."""
 ACCEPTED_SUFFIX = "(accepted in the baseline)"
 """Ends the message of a failure that the baseline has turned into a warning."""
+LIBRARY_EVIDENCE = "inside"
+"""The label of the evidence that names the line of an installed package, where the source only called that."""
+_EVIDENCE_WITH_LINES = ("result", "stack", "also")
+"""The labels of the evidence that simdesk puts together from several lines. Any other text is shown on one line."""
+_NO_AMOUNT = 0.0
 _RUN_DETAILS = re.compile(r"\[[^\]]*@[^\]]*\]|\w*\d[\w.,-]*")
 """Matches a fault's token, such as "[popup@input:3]", and any word that contains a digit."""
 
@@ -58,8 +63,13 @@ class Detail(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     text: str = ""
     miss: Miss | None = None
-    amount: float = 0.0
+    amount: float = _NO_AMOUNT
     """For an exceeded budget, the measured value."""
+
+    def __post_init__(self) -> None:
+        # msgspec omits a default only if it is the very same object, which it is not after a trip between processes.
+        if not self.amount:
+            force_setattr(self, "amount", _NO_AMOUNT)
 
     def __str__(self) -> str:
         if self.miss:
@@ -86,10 +96,21 @@ class Verdict(Struct, frozen=True):
     detail: Detail | None = None
     advice: str = ""
     """What the user should do. It is set only if something that simdesk does not support prevents a judgement."""
+    source: str = ""
+    """The harness's own line that dispatched the action, sent the request or raised, as "PATH:LINE", if known."""
 
     @property
     def is_fail_or_warn(self) -> bool:
         return self.status in ("fail", "warn")
+
+    @property
+    def evidence_rows(self) -> list[tuple[str, str]]:
+        """The evidence as a label and a text for each line of a report."""
+        return [
+            (label, line)
+            for label, text in self.evidence.items()
+            for line in (text.split("\n") if label in _EVIDENCE_WITH_LINES else [text])
+        ]
 
     @property
     def defect(self) -> Defect:

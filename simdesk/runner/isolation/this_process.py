@@ -5,14 +5,16 @@ the processes that the harness starts are filtered.
 """
 
 import contextlib
+import importlib.util
 import inspect
 import multiprocessing.util
 import os
 import subprocess
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from unittest import mock
 
 import simdesk_fakes
@@ -21,6 +23,9 @@ from simdesk_fakes import sockets
 from simdesk.runner.isolation.firewall import Firewall
 from simdesk.runner.isolation.rules import LOOPBACK_NETWORKS, PRIVATE_NETWORKS
 
+if TYPE_CHECKING:
+    from simdesk_fakes.on_import import PatchTable
+
 _POPEN_PARAMETERS = inspect.signature(subprocess.Popen.__init__)
 _PROCESS_STARTERS = (
     (subprocess.Popen, "__init__"),
@@ -28,6 +33,17 @@ _PROCESS_STARTERS = (
     (os, "posix_spawnp"),
     (multiprocessing.util, "spawnv_passfds"),
 )
+
+
+@contextlib.contextmanager
+def patching(table: "PatchTable") -> Iterator[None]:
+    """Applies one of the stand-ins' tables of patches within the block, to each of its modules that is installed."""
+    with contextlib.ExitStack() as stack:
+        for name, patches_for in table.items():
+            if name in sys.modules or importlib.util.find_spec(name):
+                for owner, attribute, replacement in patches_for(importlib.import_module(name)):
+                    stack.enter_context(mock.patch.object(owner, attribute, replacement))
+        yield
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ simdesk writes the virtual time, and which sleeps may be skipped, to a small fil
 the harness skips a sleep, it posts the duration to `SLEEP_ROUTE`, which advances the clock.
 """
 
+import os
 import struct
 import threading
 from pathlib import Path
@@ -14,6 +15,7 @@ from simdesk_fakes.scheduler import MAX_SKIPPED_SECONDS
 
 from simdesk.core.computer.actions import MAX_ACTION_SECONDS, Wait
 from simdesk.core.computer.clock import EPOCH
+from simdesk.core.llm.exchange import Exchange
 from simdesk.core.llm.http import HttpResponse
 from simdesk.simulation.simulation import Simulation
 
@@ -37,7 +39,8 @@ class ClockFile:
         """Counts a call from the harness to simdesk, and updates the file."""
         self._calls += 1
         # After a failed request, a sleep of any length is the wait for a retry.
-        has_failed = any(exchange.failed for exchange in self._simulation.trace.exchanges[-1:])
+        last = next((event for event in reversed(self._simulation.trace.events) if isinstance(event, Exchange)), None)
+        has_failed = last and last.failed
         self._longest_skippable_sleep = MAX_ACTION_SECONDS if has_failed else MAX_SKIPPED_SECONDS
         self.publish()
 
@@ -55,15 +58,10 @@ class ClockFile:
         """Writes the current state to the file."""
         limits = self._simulation.limits
         # Overwrite the file without truncating it, so that a reader never finds it empty.
-        with self._lock, self._file.open("r+b") as file:
-            now = EPOCH + self._simulation.clock.now
-            file.write(
-                struct.pack(
-                    CLOCK_FILE_FORMAT,
-                    now,
-                    self._calls,
-                    limits.requests,
-                    self._longest_skippable_sleep,
-                    limits.is_overdue,
-                )
-            )
+        descriptor = os.open(self._file, os.O_WRONLY)
+        try:
+            with self._lock:
+                status = (self._calls, limits.requests, self._longest_skippable_sleep, limits.is_overdue)
+                os.write(descriptor, struct.pack(CLOCK_FILE_FORMAT, EPOCH + self._simulation.clock.now, *status))
+        finally:
+            os.close(descriptor)

@@ -1,7 +1,9 @@
 """Dispatches a harness's HTTP requests to one simulation's desktop, MCP server, OSWorld routes or provider."""
 
+from simdesk_fakes import callers
+
 from simdesk.core.llm.http import HttpRequest, HttpResponse
-from simdesk.runner.server import mcp, osworld
+from simdesk.runner.server import mcp, osworld, programs
 from simdesk.runner.server.guest_programs import GuestMachine
 from simdesk.runner.server.routes import handle_desktop_route, with_error_responses
 from simdesk.simulation.pixel_driver import PixelDriver
@@ -22,8 +24,20 @@ class Router:
         """How many polls of the window list in a row have found the same `_last_state`."""
         self._last_state = (0, 0.0)
         """The number of trace events and the virtual time at the last poll of the window list."""
+        self.runs_programs = True
+        """Whether simdesk runs a stand-in program for its launcher script. If not, the script starts Python."""
+        self.written_files: set[str] = set()
+        """The files that those programs have written."""
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
+        with self.simulation.call_sites.called_from(callers.decode(request.headers.get(callers.HEADER, ""))):
+            if request.path != programs.PROGRAM_ROUTE:
+                return self._handle(request)
+            if not self.runs_programs:
+                return programs.DECLINED
+            return programs.run_program(request, self._handle, self.written_files.add)
+
+    def _handle(self, request: HttpRequest) -> HttpResponse:
         if request.path == _WINDOW_LIST_PATH:
             self._count_poll()
         event_count = len(self.simulation.trace.events)

@@ -3,6 +3,7 @@
 They are written to a temporary folder, which is put first on the harness's `PATH` and `PYTHONPATH`.
 """
 
+import json
 import os
 import shlex
 import shutil
@@ -11,6 +12,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import simdesk_fakes
+
+from simdesk.runner.server.programs import SERVED_PROGRAMS
 
 _PACKAGE = Path(simdesk_fakes.__file__).parent
 
@@ -32,7 +35,15 @@ def install_stand_ins(env: dict[str, str], folder: Path, real_tools: bool = Fals
     else:
         env = install_stand_in_programs(env, folder / "bin", package)
     env = _prepend_to_path(env, "PYTHONPATH", package / "overlay", package.parent)
-    return env | {"SIMDESK_SCOPE_DIR": str(folder), "PYTHONUNBUFFERED": "1"}
+    return with_node_preload(env | {"SIMDESK_SCOPE_DIR": str(folder), "PYTHONUNBUFFERED": "1"}, "retry_waits.cjs")
+
+
+def with_node_preload(env: dict[str, str], name: str) -> dict[str, str]:
+    """Returns an environment from `install_stand_ins` changed so that Node first runs this file of `simdesk_fakes`."""
+    path = Path(env["SIMDESK_SCOPE_DIR"], "python", "simdesk_fakes", name)
+    # Node reads a quoted option as JSON does.
+    option = f"--require {json.dumps(str(path), ensure_ascii=False)}"
+    return env | {"NODE_OPTIONS": " ".join(filter(None, [option, env.get("NODE_OPTIONS")]))}
 
 
 def install_stand_in_programs(
@@ -40,9 +51,16 @@ def install_stand_in_programs(
 ) -> dict[str, str]:
     """Writes a launcher script for each stand-in program into `folder`. Returns `env` with that first on `PATH`."""
     folder.mkdir(exist_ok=True)
+    url, launcher, bash = env["SIMDESK_URL"], str(package / "launch.py"), shutil.which("bash")
     for name in names:
-        launch = shlex.join([sys.executable, "-I", "-S", str(package / "launch.py"), name])
-        (folder / name).write_text(f'#!/bin/sh\nSIMDESK_URL={env["SIMDESK_URL"]} exec {launch} "$@"\n')
+        if bash and name in SERVED_PROGRAMS and url.startswith("http://"):
+            # Bash would warn of a locale that is not installed, and in the C locale it counts bytes. With -p it reads
+            # no start-up file and no functions from the environment.
+            script, port = str(package / "programs" / "in_simdesk.bash"), url.rpartition(":")[2]
+            launch = "LC_ALL=C exec " + shlex.join([bash, "-p", script, port, sys.executable, launcher, name])
+        else:
+            launch = "exec " + shlex.join([sys.executable, "-I", "-S", launcher, name])
+        (folder / name).write_text(f'#!/bin/sh\nSIMDESK_URL={url} {launch} "$@"\n')
         (folder / name).chmod(0o755)
     return _prepend_to_path(env, "PATH", folder)
 

@@ -12,7 +12,7 @@ from tests.mutants.plain import MARKER, Plain, text_block, tool_results
 class ClockInPrompt(Plain):
     """Puts the current time in its system prompt"""
 
-    def __call__(self, simulation):
+    def __call__(self, simulation, launch=None):
         return FunctionHarness(self.main)(simulation)
 
     def system(self):

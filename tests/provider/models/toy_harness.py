@@ -26,7 +26,7 @@ class ToyHarness:
     def run(self, case, trusted=False):
         return run_case(case, TrustedHarness(self) if trusted else self)
 
-    def __call__(self, simulation):
+    def __call__(self, simulation, launch=None):
         try:
             self._loop(simulation)
         except EpisodeOver:

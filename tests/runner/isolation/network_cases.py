@@ -20,11 +20,10 @@ import pytest
 
 from simdesk.checks.judging import judge
 from simdesk.core.trace.digest import digest
-from simdesk.runner.command import CommandHarness
-from simdesk.runner.episode import run_case
-from simdesk.runner.fork_server import PreloadedHarness
+from tests.fuzz.small_command import write_agent
 from tests.mutants.plain import Plain
-from tests.runner.isolation.mocks import CASE, listening, python, require_namespaces, run, running, unsupported_reasons
+from tests.runner.isolation.mocks import listening, python, require_namespaces, run, running, unsupported_reasons
+from tests.runner.test_forks import forking
 
 PUBLIC, LISTED, PRIVATE, PRIVATE_ENDPOINT = "203.0.113.5", "203.0.113.6", "10.9.0.5", "10.9.0.6"
 NAMES = {"model.example": PUBLIC, "database.example": PRIVATE, "mine.openai.azure.com": PRIVATE_ENDPOINT}
@@ -208,10 +207,10 @@ def test_an_allowed_port_opens_no_other(vendor, monkeypatch):
     assert unsupported_reasons(run(CLIENTS["curl"]("model.example", 8080))) and vendor.received == []
 
 
-def test_each_fork_of_a_preloaded_harness_is_blocked(vendor):
-    source = f"import subprocess; subprocess.run({CLIENTS['curl']('model.example', 8080)})"
-    with PreloadedHarness(CommandHarness(python(source)), ["json"]) as harness:
-        traces = [run_case(CASE, harness) for _ in range(2)]
+def test_each_fork_of_a_harness_is_blocked(vendor, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with forking(write_agent(at_end=f"subprocess.run({CLIENTS['curl']('model.example', 8080)})")[1:]) as run_in_fork:
+        traces = [run_in_fork() for _ in range(2)]
     assert vendor.received == [] and [len(unsupported_reasons(trace)) for trace in traces] == [1, 1]
 
 
