@@ -1,5 +1,6 @@
 """`simdesk fuzz`: runs a fuzzing campaign and reports its findings."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from simdesk.core.trace.verdict import Verdict
 from simdesk.fuzz.campaign import Campaign
 from simdesk.fuzz.executors import open_executor
 from simdesk.fuzz.findings import FindingStore, finding_file_stem
+from simdesk.fuzz.time_budget import TimeBudget
 from simdesk.report import campaign as campaign_text
 from simdesk.report.campaign import Coverage
 from simdesk.report.junit import JUnitTest
@@ -42,14 +44,14 @@ class FuzzDocument(JsonDocument, kw_only=True):
     "--time",
     type=float,
     metavar="SECONDS",
-    help="Start no new case after this long. The failures found by then are still shrunk.",
+    help="End the whole command after this long, with the failures found so far shrunk and confirmed.",
 )
 @click.option(
     "--workers",
     type=click.IntRange(1),
     metavar="N",
-    help="The number of processes that run cases in parallel. Copies of your harness must not share a file or a "
-    "port.  [default: 1, or one per core for a built-in harness]",
+    help="The number of processes that run cases in parallel. One is used if copies of your harness share a "
+    "file or a port.  [default: one per core]",
 )
 @click.option(
     "--dask", metavar="ADDRESS", help="Run the cases on the Dask cluster with this scheduler. Needs simdesk[dask]."
@@ -60,56 +62,57 @@ class FuzzDocument(JsonDocument, kw_only=True):
 def fuzz_command(command: list[str] | None, /, scenarios: tuple[str, ...], as_json: bool, **given: Any) -> int:
     """Search for bugs in a harness, and shrink each to a small case.
 
-    The fuzzer injects every kind of fault once, tries unusual actions, and then generates random cases. It saves each
-    distinct failure as a case for `simdesk replay`.
+    The fuzzer injects every kind of fault, tries unusual actions, and then generates random cases. It saves each
+    distinct failure as a case for `simdesk replay`. The next campaign with the same --out retries those failures, and
+    then goes on to new cases.
 
     SCENARIO chooses what the faults are injected into, and may also be a saved case, a trace or a log. COMMAND starts
     your harness, as in `simdesk run`.
 
     \b
       simdesk fuzz -- python agent.py "{task}"
-      simdesk fuzz --time 60 --workers 4 --preload anthropic -- python agent.py "{task}"
+      simdesk fuzz --time 30 -- python agent.py "{task}"
     """
     options = gather(given, command)
+    budget = TimeBudget(options.time)
     guard_outputs(options, scenarios)
     check_out_folder(Path(options.out))
     with Archive(options.replay_command) as archive:
         with open_executor(options) as executor:
-            campaign = Campaign([case_from_source(source, options) for source in scenarios], options, executor)
+            bases = [case_from_source(source, options) for source in scenarios]
+            campaign = Campaign(bases, options, executor, Path(options.out), budget)
             findings = FindingStore(campaign, Path(options.out), archive)
             if not as_json:
                 click.echo(harness_line(options.harness_name))
             try:
-                _run_campaign(campaign, findings, options.examples, as_json)
+                _run_campaign(campaign, findings, as_json)
             except BaseException:
                 # Report the findings so far, whatever ended the campaign, but do not add them to the baseline.
                 campaign.coverage.ending = "interrupted"
                 if campaign.coverage.cases:
-                    _report(findings, campaign, archive, replace(options, accept=False), as_json)
+                    _report(findings, campaign, replace(options, accept=False), as_json)
                 raise
-        return _report(findings, campaign, archive, options, as_json)
+        return _report(findings, campaign, options, as_json)
 
 
-def _run_campaign(campaign: Campaign, findings: FindingStore, planned_cases: int, as_json: bool) -> None:
+def _run_campaign(campaign: Campaign, findings: FindingStore, as_json: bool) -> None:
     """Shows the campaign's progress, and prints each failure as soon as it is confirmed."""
-    with ProgressLine() as progress:
+    with ProgressLine() as progress, contextlib.closing(findings.run_campaign()) as reports:
         # The report is None when the campaign has only made progress.
-        for report in findings.run_campaign():
+        for report in reports:
             if report and _is_failure(report) and not as_json:
                 progress.echo("\n".join(campaign_text.finding_lines(report)))
-            failure_count = sum(status == "fail" for _defect, status in campaign.candidates)
-            progress.update(campaign_text.progress_line(campaign.coverage, planned_cases, failure_count))
+            failure_count = sum(candidate.verdict.status == "fail" for candidate in campaign.candidates)
+            progress.update(campaign_text.progress_line(campaign.coverage, campaign.phase, failure_count))
 
 
-def _report(findings: FindingStore, campaign: Campaign, archive: Archive, options: Options, as_json: bool) -> int:
+def _report(findings: FindingStore, campaign: Campaign, options: Options, as_json: bool) -> int:
     """Prints the final report, and returns the exit status."""
-    reports = findings.finish()
-    not_tested = campaign.save_untested(archive, Path(options.out))
-    failures = [report for report in reports if _is_failure(report)]
+    failures, warnings, not_tested = findings.finish()
     document = FuzzDocument(
         harness=options.harness_name,
         runs=failures,
-        warnings=[report for report in reports if not _is_failure(report)],
+        warnings=warnings,
         not_tested=not_tested,
         campaign=campaign.coverage,
     )
@@ -120,8 +123,8 @@ def _report(findings: FindingStore, campaign: Campaign, archive: Archive, option
 
     # The JUnit report has a test for each finding, and one that says whether the campaign ran to its end.
     tests = [
-        JUnitTest(finding_file_stem(report.verdicts[0]), report.verdicts[0], report.replay)
-        for report in reports + not_tested
+        JUnitTest(finding_file_stem(report.verdicts[0]), report.verdicts[0], report.replay, report.log)
+        for report in failures + warnings + not_tested
     ]
     ending = campaign.coverage.ending
     is_complete = ending in ("finished", "time")  # "time" means that the --time ran out.
@@ -129,8 +132,8 @@ def _report(findings: FindingStore, campaign: Campaign, archive: Archive, option
     verdicts = [report.verdicts[0] for report in failures]
     if options.accept:
         # A baseline tells more failures apart than the report does, and needs those that only follow from another.
-        verdicts += campaign.confirmed_failures()
-    return conclude([*tests, JUnitTest("fuzz", completion)], verdicts, options, options.harness_name)
+        verdicts += campaign.candidates.confirmed_failures()
+    return conclude([*tests, JUnitTest("fuzz", completion)], verdicts, options, options.harness_name, as_json)
 
 
 def _summary_lines(document: FuzzDocument, is_accepting: bool) -> list[str]:

@@ -152,10 +152,16 @@ RUN_OPTIONS = _combined(
     click.option("--out", metavar="DIR", help="Save cases and traces in this folder.  [default: simdesk-out]"),
     TIMEOUT,
     click.option(
+        "--shortcuts/--no-shortcuts",
+        default=None,
+        help="Speed up a Python harness: import its modules once and fork for each case, and answer xdotool and the "
+        "other stand-ins inside its process. Findings are always confirmed without these.  [default: on]",
+    ),
+    click.option(
         "--preload",
         metavar="MODULE",
         multiple=True,
-        help="Speed up a Python COMMAND: import this module once, then fork that process for each case. "
+        help="Also import this module before forking, if a Python COMMAND imports it only in some cases. "
         "May be repeated.",
     ),
     FOLLOW_UPS,

@@ -1,12 +1,13 @@
 """`simdesk replay`: runs a harness on a saved case or a recording, and can minimise the failures that it shows."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
-from simdesk.checks.judging import Policy, all_verdicts, worst_per_check
+from simdesk.checks.judging import all_verdicts, worst_per_check
 from simdesk.cli.options import CACHE, RUN_OPTIONS, gather
 from simdesk.cli.output_checks import check_out_folder, guard_outputs
 from simdesk.cli.progress import ProgressLine
@@ -16,13 +17,16 @@ from simdesk.core.scenario.case import Case
 from simdesk.core.text import plural
 from simdesk.core.trace.events import Trace
 from simdesk.core.trace.verdict import Verdict
-from simdesk.fuzz.case_runner import CaseRunner
+from simdesk.fuzz.case_runner import CaseRunner, fired_faults
+from simdesk.fuzz.executors import in_process_executor
 from simdesk.fuzz.findings import finding_file_stem
 from simdesk.fuzz.minimize import minimize
+from simdesk.fuzz.probe import Calibrator, run_reference
+from simdesk.fuzz.shrink import Example
 from simdesk.report.run_report import build_run_report
 from simdesk.runner.archive import Archive
-from simdesk.runner.episode import Harness
 from simdesk.runner.from_options import apply_options, open_harness, open_policy
+from simdesk.runner.options import Options
 from simdesk.runner.sources import open_case
 
 
@@ -58,17 +62,20 @@ def replay_command(
     out = Path(options.out)
     check_out_folder(out)
     with Archive(options.replay_command) as archive, open_policy(options) as policy, open_harness(options) as harness:
-        runs = _minimized_runs(apply_options(case, options), harness, policy, archive, out)
+        runs = _minimized_runs(apply_options(case, options), CaseRunner(harness, policy), options, archive, out)
         return report_runs(runs, options.harness_name, options, as_json)
 
 
-def _minimized_runs(case: Case, harness: Harness, policy: Policy, archive: Archive, out: Path) -> Iterator[CheckedRun]:
+def _minimized_runs(
+    case: Case, runner: CaseRunner, options: Options, archive: Archive, out: Path
+) -> Iterator[CheckedRun]:
     """Yields a minimised run for each distinct failure.
 
     If no check fails, a `liveness.exit` warning is minimised instead. Without that either, the whole run is yielded.
     """
-    runner = CaseRunner(harness, policy)
-    traces = runner.run(case)
+    executor, policy = in_process_executor(runner), runner.policy
+    reference = run_reference(executor, case, options, math.inf)
+    traces = reference.traces
     problems = [(trace, verdict) for trace in traces for verdict in runner.problems(trace)]
     targets = [(trace, verdict) for trace, verdict in problems if verdict.status == "fail"]
     if not targets:
@@ -81,6 +88,8 @@ def _minimized_runs(case: Case, harness: Harness, policy: Policy, archive: Archi
         )
         report.notices.append("no check fails, so there was nothing to minimise")
         yield report, verdicts
+    elif reference.report.process:
+        runner = runner.with_launch(Calibrator(executor, reference, options, math.inf).calibrate().launch)
     for original, target in targets:
         trace, notice = _minimize_one(runner, original, target)
         verdicts = all_verdicts(trace, policy)
@@ -96,9 +105,8 @@ def _minimized_runs(case: Case, harness: Harness, policy: Policy, archive: Archi
 def _minimize_one(runner: CaseRunner, original: Trace, target: Verdict) -> tuple[Trace, str]:
     """Returns the shortest trace found that still has the verdict `target`, and a notice for the report."""
     with ProgressLine() as progress:
-        result = minimize(
-            runner, original.case, target, lambda steps: progress.update(f"reduced to {plural(steps, 'step')}")
-        )
+        example = Example(original.case, target, fired_faults(original), len(original.exchanges))
+        result = minimize(runner, example, lambda steps: progress.update(f"reduced to {plural(steps, 'step')}"))
     if isinstance(result, str):
         return original, f"the failure was not minimised, because it {result}"
     reduction = f"cut from {plural(_step_count(original), 'step')} to {_step_count(result.trace)}"

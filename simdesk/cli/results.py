@@ -14,6 +14,7 @@ from simdesk.core.io.outputs import write_output
 from simdesk.core.text import plural, terminal_safe
 from simdesk.core.trace.verdict import Verdict, as_accepted, find_not_tested, is_failure
 from simdesk.report import terminal
+from simdesk.report.annotations import annotation_lines
 from simdesk.report.junit import JUnitTest, encode_junit, junit_tests
 from simdesk.report.run_report import RunReport
 from simdesk.runner.options import Options
@@ -70,11 +71,13 @@ def report_runs(
         # Advice on untested runs is shown only when they decide the exit status: a failure wins, unless it is accepted.
         if not_tested and (options.accept or not any(report.failed for report in reports)):
             click.echo(terminal.advice_line(not_tested))
-    return conclude(junit_tests(reports, may_skip), verdicts, options, harness_name)
+    return conclude(junit_tests(reports, may_skip), verdicts, options, harness_name, as_json)
 
 
-def conclude(tests: list[JUnitTest], verdicts: Sequence[Verdict], options: Options, harness_name: str | None) -> int:
-    """Writes the JUnit report and the baseline if the options ask for them, and returns the exit status.
+def conclude(
+    tests: list[JUnitTest], verdicts: Sequence[Verdict], options: Options, harness_name: str | None, as_json: bool
+) -> int:
+    """Writes the annotations, the JUnit report and the baseline if they are wanted, and returns the exit status.
 
     `tests` are the entries of the JUnit report, in which a run that did not test the harness is an error.
     `verdicts` are all the verdicts that were found.
@@ -83,6 +86,9 @@ def conclude(tests: list[JUnitTest], verdicts: Sequence[Verdict], options: Optio
     should_accept = options.accept and is_tested
     if should_accept:
         tests = [test._replace(verdict=as_accepted(test.verdict)) for test in tests]
+    for line in annotation_lines(tests):
+        # GitHub reads both streams, and the standard output may hold JSON.
+        click.echo(line, err=as_json)
     if options.junit:
         write_output(Path(options.junit), JUNIT, [encode_junit(tests, harness_name)])
     if should_accept:

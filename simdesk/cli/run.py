@@ -6,16 +6,16 @@ from typing import Any
 
 import click
 
-from simdesk.checks.judging import Policy, all_verdicts, worst_per_check
+from simdesk.checks.judging import worst_per_check
 from simdesk.cli.options import CACHE, RUN_OPTIONS, SCREEN, gather
 from simdesk.cli.output_checks import check_out_folder, guard_outputs
 from simdesk.cli.results import CheckedRun, report_runs
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.file import bundled
-from simdesk.core.trace.run_files import log_path
+from simdesk.fuzz.case_runner import CaseRunner
+from simdesk.fuzz.checked_shortcuts import run_with_shortcuts
 from simdesk.runner.archive import Archive
 from simdesk.runner.cases import scenario_case
-from simdesk.runner.episode import Harness, run_phases
 from simdesk.runner.from_options import apply_options, open_harness, open_policy
 from simdesk.runner.options import Options
 from simdesk.runner.user_modules import using_user_modules
@@ -54,12 +54,11 @@ def run_and_report(
 
     `may_skip` means that the user did not choose the cases, so it is no error if some do not suit the harness.
     """
-    out = Path(options.out)
-    check_out_folder(out)
+    check_out_folder(Path(options.out))
     cases = [apply_options(case, options) for case in cases]
     name_width = max(map(_name_width, cases))
     with Archive(options.replay_command) as archive, open_policy(options) as policy, open_harness(options) as harness:
-        runs = _run_cases(cases, harness, policy, archive, out, is_replay)
+        runs = _run_cases(cases, CaseRunner(harness, policy), options, archive, is_replay)
         return report_runs(runs, options.harness_name, options, as_json, name_width, may_skip)
 
 
@@ -70,22 +69,20 @@ def _name_width(case: Case) -> int:
 
 
 def _run_cases(
-    cases: Sequence[Case], harness: Harness, policy: Policy, archive: Archive, out: Path, is_replay: bool
+    cases: Sequence[Case], runner: CaseRunner, options: Options, archive: Archive, is_replay: bool
 ) -> Iterator[CheckedRun]:
     """Runs, checks and saves each phase of each case. Stops early if the harness never calls simdesk."""
-    for case in cases:
-        for trace in run_phases(case, harness):
-            case_path = archive.new_path(out, trace.case.scenario.name, is_replay=is_replay)
-            verdicts = all_verdicts(trace, policy)
-            report = archive.save_run(trace, worst_per_check(verdicts), case_path)
-            if trace.ending.failure_output and report.trace:
-                report.notices.append(f"the harness's last output is in {log_path(case_path)}")
-            never_called_simdesk = not trace.events and trace.ending.kind != "skipped"
-            stops_early = never_called_simdesk and trace.case is not cases[-1]
-            if stops_early:
-                report.notices.append("the other scenarios were not run, because the harness never called simdesk")
-            yield report, verdicts
-            if trace.ending.kind == "interrupted":
-                raise click.Abort
-            if stops_early:
-                return
+    for trace, verdicts in run_with_shortcuts(runner, cases, options):
+        case_path = archive.new_path(Path(options.out), trace.case.scenario.name, is_replay=is_replay)
+        report = archive.save_run(trace, worst_per_check(verdicts), case_path)
+        if report.log:
+            report.notices.append(f"the harness's last output is in {report.log}")
+        never_called_simdesk = not trace.events and trace.ending.kind != "skipped"
+        stops_early = never_called_simdesk and trace.case is not cases[-1]
+        if stops_early:
+            report.notices.append("the other scenarios were not run, because the harness never called simdesk")
+        yield report, verdicts
+        if trace.ending.kind == "interrupted":
+            raise click.Abort
+        if stops_early:
+            return

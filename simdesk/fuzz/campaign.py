@@ -1,231 +1,235 @@
-"""Runs a fuzz campaign: chooses the cases, collects their failures, and has each distinct one confirmed and shrunk.
+"""Runs a fuzz campaign: probes the harness, explores the planned cases, and then shrinks and confirms what they show.
 
-A campaign first probes the harness, then runs a fixed sweep of faults, and then random cases. Results are processed in
-the order of their cases, so the findings do not depend on the number of workers.
-
-The inbox scenario is a generated one whose length can be chosen. A baseline is the user's file of accepted failures.
+Results are processed in the order of their cases, so the findings do not depend on the number of workers.
 """
 
-import contextlib
+import dataclasses
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Generator, Sequence
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
-import xxhash
 from msgspec.structs import replace
 
-from simdesk.checks.baseline import AcceptedFailure, entries_for
-from simdesk.core.computer.geometry import Size
-from simdesk.core.errors import InputError
-from simdesk.core.io.output_kinds import CASE
-from simdesk.core.io.outputs import available_path
 from simdesk.core.scenario.case import Case
-from simdesk.core.scenario.faults import FAULT_KINDS
-from simdesk.core.scenario.file import bundled
-from simdesk.core.trace.events import Trace
-from simdesk.core.trace.verdict import (
-    NOT_TESTED_CHECK,
-    SCENARIO_SPECIFIC_CAUSES,
-    Defect,
-    Status,
-    Verdict,
-    without_run_details,
-)
-from simdesk.fuzz.case_runner import CaseResult, explore_case
-from simdesk.fuzz.executors import Job, JobExecutor, PendingJob
-from simdesk.fuzz.generate import generate_cases
-from simdesk.fuzz.probe import ProbeResult, probe_harness
-from simdesk.fuzz.shrink import Finding, Unconfirmed, confirm_and_shrink
-from simdesk.fuzz.sweep import sweep
-from simdesk.report.campaign import Coverage, FaultCounts
-from simdesk.report.run_report import RunReport
-from simdesk.runner.archive import Archive
-from simdesk.runner.cases import scenario_case
-from simdesk.runner.from_options import apply_options
-from simdesk.runner.inbox import inbox_length, inbox_scenario
+from simdesk.core.text import plural
+from simdesk.core.trace.verdict import NOT_TESTED_CHECK, SCENARIO_SPECIFIC_CAUSES, find_not_tested, is_failure
+from simdesk.fuzz.branch_coverage import count_branches, unreached_handlers
+from simdesk.fuzz.candidates import Candidate, Candidates
+from simdesk.fuzz.case_runner import CaseResult, OutOfTime, explore_case
+from simdesk.fuzz.confirmation import Confirmer
+from simdesk.fuzz.corpus import Variant, corpus_path, load_corpus, save_corpus
+from simdesk.fuzz.executors import JobExecutor, PendingJob, results_in_order
+from simdesk.fuzz.plan import KNOWN_FAILURE, CasePlan, PlannedCase, first_case, with_options
+from simdesk.fuzz.probe import Calibrator, run_reference
+from simdesk.fuzz.shrink import shrink
+from simdesk.fuzz.time_budget import TimeBudget
+from simdesk.report.campaign import CorpusUse, Coverage, FaultCounts
+from simdesk.runner.launch import Launch
 from simdesk.runner.options import Options
 
-_MAX_EXAMPLES = 3
+_QUEUED_PER_WORKER = 16
+"""Results are collected in order, so the other workers need queued cases while one is busy with a long case."""
 _TRACKED_BEHAVIOURS = ("pruning", "compaction", "retries")
 """The harness behaviours for which the coverage report counts the runs that triggered them."""
 
-
-@dataclass
-class CandidateFailure:
-    """One distinct failure or warning, from when it is first seen until it is confirmed as a finding."""
-
-    examples: list[tuple[Case, Verdict]] = field(default_factory=list)
-    """The first few cases that showed it, each with its verdict."""
-    case_count: int = 0
-    """How many cases showed it."""
-    examples_tried: int = 0
-    """How many of the examples have been submitted for confirmation."""
-    is_pending: bool = False
-    """Whether a job to confirm and shrink it is under way."""
-    finding: Finding | None = None
-    unconfirmed_reason: str = ""
-    """Why it could not be confirmed, if that is so."""
+Progress = Generator[Candidate | None, None, None]
+"""A candidate is yielded when it is first seen and when it is confirmed, and None after any other step."""
 
 
 class Campaign:
-    def __init__(self, bases: Sequence[Case], options: Options, executor: JobExecutor) -> None:
+    def __init__(
+        self, bases: Sequence[Case], options: Options, executor: JobExecutor, out: Path, budget: TimeBudget
+    ) -> None:
         """`bases` are the cases to vary. Without any, the generated inbox scenario and the bundled ones are used."""
-        self._bases, self._options, self._executor = bases, options, executor
-        self._queue: deque[tuple[PendingJob, Callable[[Any], Iterator[CandidateFailure]]]] = deque()
-        """The submitted jobs in order, each with the method that handles its result."""
-        self._started_at = time.monotonic()
-        self.candidates: dict[tuple[Defect, Status], CandidateFailure] = {}
-        self.failures: list[Verdict] = []
-        """One verdict for each failure that a baseline would tell apart."""
-        self._baseline_entries: list[AcceptedFailure] = []
-        """The entries that would accept `failures`. A verdict that one of them covers is not a new failure."""
-        self._untested: dict[str, tuple[Case, Verdict]] = {}
-        """For each reason, the first case that did not test the harness."""
-        self.coverage = Coverage(options.seed, exercised=dict.fromkeys(_TRACKED_BEHAVIOURS, 0))
-
-    def run(self) -> Iterator[CandidateFailure | None]:
-        """Runs the campaign. Yields a candidate when it is first seen and when confirmed, and None after every job."""
-        first = self._apply_options(
-            self._bases[0] if self._bases else scenario_case(inbox_scenario().name, self._options.screen_size)
+        self._bases, self._options, self._executor, self._budget = bases, options, executor, budget
+        self._corpus_path = corpus_path(out, options, bases)
+        self._corpus = load_corpus(self._corpus_path, bases)
+        self._plan: CasePlan | None = None
+        self._launch, self._workers = Launch(), executor.workers
+        self._confirmer = Confirmer(executor, budget)
+        self._retried: list[Variant] = []
+        """The known failures that have been run again."""
+        self.first_case = first_case(bases, options)
+        self.candidates = Candidates(options.accept)
+        self.dismissed: list[Candidate] = []
+        """The candidates that were not confirmed, and whose cases were then run again in a safer way."""
+        self.coverage = Coverage(
+            options.seed, planned=options.examples, exercised=dict.fromkeys(_TRACKED_BEHAVIOURS, 0)
         )
-        probe_result: ProbeResult = self._executor.submit(partial(probe_harness, case=first)).result()
-        self.coverage.out_of_reach = probe_result.out_of_reach
-        self.coverage.nondeterminism = [probe_result.nondeterminism] if probe_result.nondeterminism else []
-        # "idle" means that the harness never let the model act, so that no further case is run.
-        self.coverage.ending = "finished" if probe_result.drives_desktop else "idle"
-        yield from self._handle_case_results([probe_result.result])
-        with contextlib.closing(self._cases(first)) as cases:
-            # The probe has already run the first case.
-            case_count = max(self._options.examples, len(self._bases)) - 1 if probe_result.drives_desktop else 0
-            remaining_cases = islice(cases, case_count)
-            while self._fill_queue(remaining_cases):
-                pending, handle_result = self._queue.popleft()
-                yield from handle_result(pending.result())
-                self.coverage.seconds = round(time.monotonic() - self._started_at, 1)
-                yield None
+        self.phase = "probing"
 
-    def confirmed_failures(self) -> list[Verdict]:
-        """Returns the failures, without those that did not reproduce.
-
-        A failure that is only a consequence of another is never a candidate, and is kept.
-        """
-        unconfirmed = {
-            defect
-            for (defect, status), candidate in self.candidates.items()
-            if status == "fail" and not candidate.finding
-        }
-        return [verdict for verdict in self.failures if verdict.defect not in unconfirmed]
-
-    def save_untested(self, archive: Archive, out: Path) -> list[RunReport]:
-        """Saves a case for each reason why the campaign did not test the harness in full."""
-        reports = []
-        for reason, (case, verdict) in self._untested.items():
-            path = available_path(out / f"not-tested-{xxhash.xxh32_hexdigest(ascii(reason).encode())[:6]}.json", CASE)
-            reports.append(archive.save_run(Trace(case), [verdict], path, case_only=True))
-        return reports
-
-    def _cases(self, first: Case) -> Generator[Case, None, None]:
-        """Yields the cases after the first, without end: the other bases, the sweep, and then random cases."""
-        fault_kinds = [kind for kind in FAULT_KINDS if kind not in self.coverage.out_of_reach]
-        others = () if self._bases else _bundled_cases(self._options.screen_size)
-        swept = (case for case in sweep(first, others) if all(fault.kind in fault_kinds for fault in case.all_faults))
-        with contextlib.closing(generate_cases(self._bases, fault_kinds, self._options.seed)) as random_cases:
-            for case in chain(self._bases[1:], swept, random_cases):
-                yield self._apply_options(case)
-
-    def _apply_options(self, case: Case) -> Case:
-        """Applies the campaign's options to a case. The screen size is applied only to an inbox scenario."""
-        if (size := self._options.screen_size) and inbox_length(case.scenario):
-            case = replace(case, scenario=replace(case.scenario, screen=size, scale=1.0))
-        return apply_options(case, self._options)
-
-    def _fill_queue(self, cases: Iterator[Case]) -> bool:
-        """Submits cases up to the executor's capacity, and returns whether there is a job to wait for.
-
-        Once the time is up, the queued cases are cancelled, and only the jobs that confirm candidates continue.
-        """
-        if self._options.time and time.monotonic() - self._started_at > self._options.time:
+    def run(self) -> Progress:
+        try:
+            with CasePlan(self._bases, self._options, self._corpus) as plan:
+                for progress in self._run_phases(plan):
+                    self.coverage.seconds = round(self._budget.elapsed, 1)
+                    yield progress
+        except OutOfTime:
             self.coverage.ending = "time"
-            for pending, handle_result in list(self._queue):
-                if handle_result == self._handle_case_results:
-                    pending.cancel()
-                    self._queue.remove((pending, handle_result))
-            return bool(self._queue)
-        for case in islice(cases, max(0, self._executor.capacity - len(self._queue))):
-            self._submit(partial(explore_case, case=case), self._handle_case_results)
-        return bool(self._queue)
+        finally:
+            self._sum_up()
 
-    def _submit(self, job: Job, handle_result: Callable[[Any], Iterator[CandidateFailure]]) -> None:
-        self._queue.append((self._executor.submit(job), handle_result))
+    def _run_phases(self, plan: CasePlan) -> Progress:
+        coverage, budget = self.coverage, self._budget
+        reference = run_reference(self._executor, self.first_case, self._options, budget.deadline)
+        budget.fresh_run_seconds = reference.seconds
+        coverage.out_of_reach = reference.out_of_reach
+        self._count([reference.result])
+        yield from self._collect([reference.result])
+        if not reference.drives_desktop:
+            # The harness never let the model act, so no further case is run.
+            coverage.ending, coverage.workers = "idle", 1
+            self.candidates.add_idle(reference.result)
+            yield from self._settle_candidates()
+            return
+        plan.fit_to(reference)
+        self._plan = plan
+        coverage.planned = plan.size + 1
+        try:
+            calibrator = Calibrator(self._executor, reference, self._options, budget.exploring_deadline(0))
+            calibration = calibrator.calibrate(measures_branches=True)
+        except OutOfTime:
+            coverage.ending = "time"
+        else:
+            self._launch, self._workers = calibration.launch, calibration.workers
+            coverage.workers, coverage.notes = calibration.workers, calibration.notes
+            coverage.shortcuts = self._launch.shortcut_names
+            coverage.nondeterminism = [calibration.nondeterminism] if calibration.nondeterminism else []
+            plan.add_arcs([calibration.result])
+            yield from self._explore(plan)
+        yield from self._settle_candidates()
+        yield from self._repeat_spoilt_cases()
 
-    def _handle_case_results(self, results: list[CaseResult]) -> Iterator[CandidateFailure]:
-        """Records the results of one case, and yields each candidate that is seen for the first time."""
-        self._update_coverage(results)
+    def _exploring_launch(self) -> Launch:
+        return dataclasses.replace(self._launch, deadline=self._budget.exploring_deadline(len([*self.candidates])))
+
+    def _explore(self, plan: CasePlan) -> Progress:
+        """Runs the plan's cases until they end or the time for exploring does. No job is left running afterwards."""
+        self.phase = "exploring"
+        # With a single worker, no second job may be waiting, or an idle process of the pool would start it.
+        capacity = self._workers * _QUEUED_PER_WORKER if self._workers > 1 else 1
+        queue: deque[tuple[PlannedCase, PendingJob]] = deque()
+        while True:
+            launch = self._exploring_launch()
+            has_time = time.time() < launch.deadline
+            while has_time and len(queue) < capacity and (planned := plan.next_case()):
+                queue.append((planned, self._executor.submit(partial(explore_case, case=planned.case), launch)))
+            while queue and not has_time and queue[-1][1].cancel():
+                queue.pop()
+            if not queue:
+                break
+            planned, pending = queue.popleft()
+            try:
+                results = _sharing_recording(pending.result(), planned.case)
+            except OutOfTime:
+                results = []
+            plan.record(planned, results)
+            if results:
+                self._count(results)
+                yield from self._collect(results)
+                if planned.family == KNOWN_FAILURE:
+                    self._note_retry(planned.case, results)
+        if self.coverage.cases < self.coverage.planned:
+            self.coverage.ending = "time"
+
+    def _note_retry(self, case: Case, results: list[CaseResult]) -> None:
+        self._retried.append(Variant.of(case))
+        if not any(result.has_failure for result in results):
+            self.coverage.corpus.fixed += 1
+
+    def _collect(self, results: list[CaseResult]) -> Progress:
         for result in results:
-            self._record_verdicts(result)
-            for verdict in result.problems:
-                candidate = self.candidates.setdefault((verdict.defect, verdict.status), CandidateFailure())
-                candidate.case_count += 1
-                if len(candidate.examples) < _MAX_EXAMPLES:
-                    candidate.examples.append((result.case, verdict))
-                self._start_confirmation(candidate)
-                if candidate.case_count == 1:
-                    yield candidate
+            yield from self.candidates.add(result, self._must_report_untested(result))
+        yield None
 
-    def _record_verdicts(self, result: CaseResult) -> None:
-        """Records a run's new failures, and its reason for not testing the harness if it has one."""
-        # A run's failure is reported in place of its "not tested" verdict, unless `--accept` accepts the failures.
-        has_failure = not self._options.accept and any(verdict.status == "fail" for verdict in result.verdicts)
-        for verdict in result.verdicts:
-            if verdict.check != NOT_TESTED_CHECK:
-                if not any(entry.covers(verdict) for entry in self._baseline_entries):
-                    self.failures.append(verdict)
-                    self._baseline_entries += entries_for([verdict])
-            elif self.coverage.ending == "idle" or (not has_failure and self._must_report(result.case, verdict)):
-                self._untested.setdefault(without_run_details(verdict.message), (result.case, verdict))
-
-    def _must_report(self, case: Case, not_tested: Verdict) -> bool:
-        """Whether a "not tested" verdict must be reported.
+    def _must_report_untested(self, result: CaseResult) -> bool:
+        """Whether the run's "not tested" verdict, if it has one, must be reported.
 
         A case that the campaign chose itself is allowed to need an interface or an action that the harness lacks. One
         of the user's own cases (`bases`) is not.
         """
-        return not_tested.cause not in SCENARIO_SPECIFIC_CAUSES or case in map(self._apply_options, self._bases)
+        if not (verdict := find_not_tested(result.verdicts)):
+            return False
+        users_cases = (with_options(base, self._options) for base in self._bases)
+        return verdict.cause not in SCENARIO_SPECIFIC_CAUSES or result.case in users_cases
 
-    def _start_confirmation(self, candidate: CandidateFailure) -> None:
-        """Submits the candidate's next example to be confirmed and shrunk, unless that is done or under way."""
-        if not (candidate.is_pending or candidate.finding) and candidate.examples_tried < len(candidate.examples):
-            case, verdict = candidate.examples[candidate.examples_tried]
-            candidate.is_pending = True
-            candidate.examples_tried += 1
-            job = partial(confirm_and_shrink, case=case, verdict=verdict, screen=self._options.screen_size)
-            self._submit(job, partial(self._handle_confirmation, candidate))
+    def _settle_candidates(self) -> Progress:
+        """Shrinks and confirms the candidates that are new. The failures go first, in case the time runs out."""
+        candidates = [candidate for candidate in self.candidates if not candidate.is_settled]
+        failures = [candidate for candidate in candidates if candidate.verdict.status == "fail"]
+        warnings = [candidate for candidate in candidates if candidate.verdict.status == "warn"]
+        yield from self._shrink(failures, self._budget.shrinking_deadline(len(failures + warnings)))
+        yield from self._confirm([candidate for candidate in failures + warnings if not candidate.is_settled])
+        # A case that did not test the harness is worth a fresh process only if it decides the exit status.
+        if self._options.accept or not any(failure.finding for failure in failures):
+            yield from self._confirm([each for each in candidates if each.verdict.check == NOT_TESTED_CHECK])
 
-    def _handle_confirmation(
-        self, candidate: CandidateFailure, result: Finding | Unconfirmed
-    ) -> Iterator[CandidateFailure]:
-        """Yields the candidate if it was confirmed, and otherwise tries its next example."""
-        candidate.is_pending = False
-        if isinstance(result, Finding):
-            candidate.finding = result
-            yield candidate
+    def _shrink(self, failures: list[Candidate], deadline: float) -> Progress:
+        self.phase = "shrinking"
+        # The longest go first, so that no worker is left with one at the end.
+        failures = sorted(failures, key=lambda failure: -failure.example.requests if self._workers > 1 else 0)
+        jobs = (partial(shrink, example=failure.example, screen=self._options.screen_size) for failure in failures)
+        launch = dataclasses.replace(self._launch, measured_files=(), deadline=deadline)
+        for failure, shrunk in zip(
+            failures, results_in_order(self._executor, jobs, launch, self._workers), strict=True
+        ):
+            if not isinstance(shrunk, OutOfTime):
+                failure.shrunk, failure.is_settled = shrunk, shrunk is None
+            yield None
+
+    def _confirm(self, candidates: list[Candidate]) -> Progress:
+        self.phase = "confirming"
+        # A lock works only on one machine, and a launcher around Python might do anything before it is taken.
+        process = None if self._options.dask or self._options.x11 else self._launch.process
+        if self._workers > 1 and self._options.shortcuts and process and process.is_started_directly:
+            yield from self._confirmer.confirm_together(candidates, process, self._workers)
+        for candidate in candidates:
+            if not candidate.is_settled:
+                yield from self._confirmer.confirm(candidate, candidates)
+                yield None
+            if not candidate.is_settled:
+                self.coverage.ending = "time"
+
+    def _repeat_spoilt_cases(self) -> Progress:
+        """Runs the cases again whose problems did not recur, if another worker or a shortcut may have caused those.
+
+        Such a problem may have ended its run before a real one could show.
+        """
+        spoilt = [candidate for candidate in self.candidates if candidate.did_not_recur]
+        if not spoilt or not (self._workers > 1 or self._launch.has_shortcuts) or self.coverage.ending == "time":
+            return
+        if self._workers > 1:
+            self._workers, way = 1, "one at a time"
         else:
-            candidate.unconfirmed_reason = candidate.unconfirmed_reason or result.nondeterminism
-            self._start_confirmation(candidate)
+            self._launch, way = self._launch.without_shortcuts(), "without shortcuts"
+        cases = [*{variant: case for candidate in spoilt for variant, case in candidate.cases.items()}.values()]
+        self.coverage.notes.append(f"{plural(len(cases), 'case')} ran again {way}, since a problem was not confirmed")
+        for candidate in spoilt:
+            self.candidates.remove(candidate)
+            self.dismissed.append(candidate)
+        self.phase = "exploring"
+        jobs = (partial(explore_case, case=case) for case in cases)
+        for case, results in zip(
+            cases, results_in_order(self._executor, jobs, self._exploring_launch(), 1), strict=True
+        ):
+            if isinstance(results, OutOfTime):
+                self.coverage.ending = "time"
+            else:
+                yield from self._collect(_sharing_recording(results, case))
+        yield from self._settle_candidates()
+        yield from self._repeat_spoilt_cases()
 
-    def _update_coverage(self, results: list[CaseResult]) -> None:
+    def _count(self, results: list[CaseResult]) -> None:
         coverage = self.coverage
         fired = {fault for result in results for fault in result.fired}
         coverage.cases += 1
         for fault in results[0].case.all_faults:
-            counts = coverage.faults.get(fault.kind, FaultCounts())
-            fired_count = counts.fired + 1 if fault in fired else counts.fired
-            coverage.faults[fault.kind] = replace(counts, planned=counts.planned + 1, fired=fired_count)
+            counts = coverage.faults.setdefault(fault.kind, FaultCounts())
+            counts.planned += 1
+            if fault in fired:
+                counts.fired += 1
         for result in results:
             coverage.requests += result.requests
             for name in result.exercised:
@@ -233,16 +237,40 @@ class Campaign:
             if reason := result.unsupported_reason:
                 coverage.limitations[reason] = coverage.limitations.get(reason, 0) + 1
 
+    def _sum_up(self) -> None:
+        """Completes the coverage report, however the campaign has ended."""
+        coverage = self.coverage
+        if plan := self._plan:
+            coverage.not_reached = plan.not_reached()
+            coverage.faults_not_reached = [kind for kind in plan.faults_not_reached() if kind not in coverage.faults]
+            coverage.corpus = CorpusUse(
+                str(self._corpus_path), len(self._retried), coverage.corpus.fixed, plan.swept_earlier
+            )
+            if plan.arcs:
+                coverage.branches, coverage.unreached_handlers = (
+                    count_branches(plan.arcs),
+                    unreached_handlers(plan.arcs),
+                )
+            elif self._launch.measured_files and self._options.command:
+                coverage.notes.append("branches were not measured; install coverage in the harness's environment")
+        coverage.seconds = round(self._budget.elapsed, 1)
 
-def _bundled_cases(size: Size | None) -> Iterator[Case]:
-    """Yields the bundled scenarios that fit the screen size, if one is given.
+    def save_corpus(self) -> None:
+        """Saves what the next campaign is to build on, unless the harness could not be driven."""
+        if not self._plan:
+            return
+        corpus = self._corpus
+        not_retried = [variant for variant in corpus.failures if variant not in self._retried]
+        failing = [
+            Variant.of(candidate.case)
+            for candidate in self.candidates
+            if is_failure(candidate.verdict) and (candidate.finding or not candidate.is_settled)
+        ]
+        corpus.failures = [*dict.fromkeys([*failing, *not_retried])]
+        corpus.arcs = {path: sorted(arcs) for path, arcs in self._plan.arcs.items()}
+        save_corpus(corpus, self._corpus_path)
 
-    `long-ledger` is left out, because the inbox scenario already tests long runs.
-    """
-    for name in bundled():
-        with contextlib.suppress(InputError):
-            case = scenario_case(name, size)
-            scenario = case.scenario
-            has_special_screen = scenario.scale != 1 or scenario.monitors
-            if name != "long-ledger" and not (size and has_special_screen):
-                yield case
+
+def _sharing_recording(results: list[CaseResult], case: Case) -> list[CaseResult]:
+    """Replaces each result's copy of the case's recording, which may be large, with the original."""
+    return [result._replace(case=replace(result.case, recording=case.recording)) for result in results]

@@ -1,19 +1,27 @@
 """Runs a case against a harness and applies the checks to its trace. Every job of a fuzz campaign uses this."""
 
-from dataclasses import dataclass
+import dataclasses
+import time
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from simdesk.checks.cache_breaks import cache_report
-from simdesk.checks.judging import Policy, all_verdicts
+from simdesk.checks.judging import Policy, all_verdicts, worst_per_check
 from simdesk.checks.unsupported import any_unsupported
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import Fault
-from simdesk.core.trace.events import FaultInjected, Trace
-from simdesk.core.trace.verdict import NOT_TESTED_CHECK, Defect, Status, Verdict, is_failure
+from simdesk.core.trace.events import EndingKind, FaultInjected, Trace
+from simdesk.core.trace.verdict import NOT_TESTED_CHECK, Defect, Status, Verdict, find_not_tested, is_failure
+from simdesk.fuzz.root_causes import is_same_problem
 from simdesk.runner.episode import Harness, run_phases
+from simdesk.runner.launch import Arcs, Launch, ProcessReport
 
 _CONSEQUENCE_CHECKS = ("liveness.goal", "liveness.exit")
 """The checks that often fail only as a consequence of another failure."""
+
+
+class OutOfTime(Exception):
+    """A run was not started, or was cut off, because its deadline had passed."""
 
 
 class CaseResult(NamedTuple):
@@ -30,34 +38,67 @@ class CaseResult(NamedTuple):
     """Why the run was skipped, or what it needed that simdesk does not support."""
     verdicts: list[Verdict]
     """Every failure, including consequences and accepted ones, and any "not tested" verdict."""
+    ending: EndingKind
+    arcs: Arcs
+
+    @property
+    def has_failure(self) -> bool:
+        return any(map(is_failure, self.verdicts))
+
+
+class Finding(NamedTuple):
+    """A failure or warning that has been reproduced, with the trace that shows it."""
+
+    verdict: Verdict
+    trace: Trace
+    verdicts: list[Verdict]
+    """The verdicts of every check on that trace, starting with `verdict`."""
 
 
 @dataclass(frozen=True)
 class CaseRunner:
-    """A harness, and the policy by which its runs are judged."""
+    """A harness, the way to start it, and the policy by which its runs are judged."""
 
     harness: Harness
     policy: Policy
+    launch: Launch = field(default_factory=Launch)
 
-    def run(self, case: Case) -> list[Trace]:
-        """Runs the case, and returns one trace for each of its phases."""
-        traces = list(run_phases(case, self.harness))
-        if traces[-1].ending.kind == "interrupted":
-            raise KeyboardInterrupt
+    def with_launch(self, launch: Launch) -> "CaseRunner":
+        return dataclasses.replace(self, launch=launch)
+
+    def run(self, case: Case, report: ProcessReport | None = None) -> list[Trace]:
+        """Runs the case, and returns one trace for each of its phases. Fills `report` if that is given."""
+        if time.time() >= self.launch.deadline:
+            raise OutOfTime
+        traces = []
+        for trace in run_phases(case, self.harness, dataclasses.replace(self.launch, report=report or ProcessReport())):
+            if trace.ending.kind == "interrupted":
+                raise KeyboardInterrupt
+            if trace.ending.kind == "cut":
+                raise OutOfTime
+            traces.append(trace)
         return traces
 
     def problems(self, trace: Trace) -> list[Verdict]:
         """Returns the trace's distinct failures and warnings, without those that are a consequence of another."""
         return _distinct_problems(all_verdicts(trace, self.policy), trace)
 
-    def result_of(self, trace: Trace) -> CaseResult:
+    def result_of(self, trace: Trace, report: ProcessReport) -> CaseResult:
         """Judges a trace, and returns what a campaign keeps of it."""
         reason = trace.ending.detail if trace.ending.kind == "skipped" else any_unsupported(trace)
         verdicts = all_verdicts(trace, self.policy)
         kept = [verdict for verdict in verdicts if is_failure(verdict) or verdict.check == NOT_TESTED_CHECK]
         problems = _distinct_problems(verdicts, trace)
         return CaseResult(
-            trace.case, problems, len(trace.exchanges), fired_faults(trace), _exercised_behaviours(trace), reason, kept
+            trace.case,
+            problems,
+            len(trace.exchanges),
+            fired_faults(trace),
+            _exercised_behaviours(trace),
+            reason,
+            kept,
+            trace.ending.kind,
+            report.arcs,
         )
 
 
@@ -71,6 +112,23 @@ def _distinct_problems(verdicts: list[Verdict], trace: Trace) -> list[Verdict]:
     return [verdict for verdict in distinct if not _is_consequence(verdict, distinct, trace)]
 
 
+def findings_in(runner: CaseRunner, case: Case) -> list[Finding]:
+    """Runs a case, and returns a finding for each of its problems, and for not testing the harness if it does not."""
+    trace = runner.run(case)[0]
+    verdicts = all_verdicts(trace, runner.policy)
+    problems = [*_distinct_problems(verdicts, trace), *filter(None, [find_not_tested(verdicts)])]
+    return [
+        Finding(
+            problem, trace, [problem, *(other for other in worst_per_check(verdicts) if other.check != problem.check)]
+        )
+        for problem in problems
+    ]
+
+
+def finding_for(findings: list[Finding], wanted: Verdict) -> Finding | None:
+    return next((finding for finding in findings if is_same_problem(finding.verdict, wanted)), None)
+
+
 def fired_faults(trace: Trace) -> set[Fault]:
     """Returns the planned faults that were injected during the run."""
     return {event.planned_fault for event in trace.of(FaultInjected)}
@@ -81,8 +139,8 @@ def explore_case(runner: CaseRunner, case: Case) -> list[CaseResult]:
 
     A detour is a fault that makes the model ask for given actions in place of its own.
     """
-    traces = runner.run(case)
-    results = list(map(runner.result_of, traces))
+    traces = runner.run(case, report := ProcessReport())
+    results = [runner.result_of(trace, report) for trace in traces]
     unfired = [detour for detour in case.detours if detour not in results[0].fired]
     has_only_detours = not case.faults
     only_some_fired = 0 < len(unfired) < len(case.detours)  # If none fired, another run would be the same.

@@ -8,25 +8,27 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, ProcessPoolExecutor
 from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
 from simdesk.core.errors import SetupError, require
-from simdesk.fuzz.case_runner import CaseRunner
+from simdesk.fuzz.case_runner import CaseRunner, OutOfTime
 from simdesk.process import worker
+from simdesk.process.scope import ProcessScope
 from simdesk.process.signals import exit_despite_threads, termination_signals
 from simdesk.runner.from_options import open_harness, open_policy
-from simdesk.runner.options import Options, is_built_in_name
+from simdesk.runner.launch import Launch
+from simdesk.runner.options import Options
 from simdesk.runner.user_modules import using_user_modules
 
 Job = Callable[[CaseRunner], Any]
 
 _CONNECT_SECONDS = 10
-_QUEUED_PER_WORKER = 8
-"""Results are collected in order, so the other workers need queued jobs while one is busy with a long case."""
 _SUBPROCESS_LOCK = threading.Lock()
+_WORKER_COMMAND = [sys.executable, "-m", worker.__name__]
+_WORKER_PIPES: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
 
 class PendingJob(Protocol):
@@ -34,15 +36,17 @@ class PendingJob(Protocol):
 
     def result(self) -> Any: ...
 
-    def cancel(self) -> object: ...
+    def cancel(self) -> bool:
+        """Returns whether the job is now certain never to start."""
 
 
 class JobExecutor(NamedTuple):
-    """Where a campaign submits its jobs."""
+    """Where a campaign runs its jobs. Each gets a `CaseRunner` that starts the harness as the `Launch` says."""
 
-    submit: Callable[[Job], PendingJob]
-    capacity: int = 1
-    """How many jobs should be submitted and not yet collected at any time."""
+    submit: Callable[[Job, Launch], PendingJob]
+    run_fresh: Callable[[Job, Launch], Any]
+    """Returns the result of a job whose harness has nothing left over from earlier runs, as far as that is possible."""
+    workers: int = 1
 
 
 class _DeferredJob(NamedTuple):
@@ -50,30 +54,57 @@ class _DeferredJob(NamedTuple):
 
     runner: CaseRunner
     job: Job
+    launch: Launch
 
     def result(self) -> Any:
-        return self.job(self.runner)
+        return self.job(self.runner.with_launch(self.launch))
 
-    def cancel(self) -> None:
-        pass
+    def cancel(self) -> bool:
+        return True
 
 
 def in_process_executor(runner: CaseRunner) -> JobExecutor:
-    return JobExecutor(partial(_DeferredJob, runner))
+    return JobExecutor(partial(_DeferredJob, runner), lambda job, launch: job(runner.with_launch(launch)))
+
+
+def results_in_order(executor: JobExecutor, jobs: Iterable[Job], launch: Launch, workers: int) -> Iterator[Any]:
+    """Yields the result of each job, or its `OutOfTime`. With one worker, only one job runs at a time."""
+    submitted = (executor.submit(job, launch) for job in jobs)
+    for pending in list(submitted) if workers > 1 else submitted:
+        try:
+            yield pending.result()
+        except OutOfTime as out_of_time:
+            yield out_of_time
 
 
 @contextlib.contextmanager
 def open_executor(options: Options) -> Iterator[JobExecutor]:
     """Opens the executor that the options ask for, and shuts it down afterwards."""
-    # A user's harness gets one worker by default, because two copies of it might share a file or a port.
-    is_built_in = not options.command and is_built_in_name(options.harness)
-    workers = options.workers or (len(os.sched_getaffinity(0)) if is_built_in else 1)
-    with open_policy(options) as policy, open_harness(options) as harness:
-        if options.dask or workers > 1:
-            with _cluster(options) if options.dask else _pool(options, workers) as executor:
-                yield executor
+    workers = options.workers or len(os.sched_getaffinity(0))
+    with open_policy(options) as policy, open_harness(options) as harness, contextlib.ExitStack() as stack:
+        if options.dask:
+            executor = stack.enter_context(_cluster(options))
+        elif workers > 1:
+            executor = stack.enter_context(_pool(options, workers))
         else:
-            yield in_process_executor(CaseRunner(harness, policy))
+            executor = in_process_executor(CaseRunner(harness, policy))
+        if not options.command:
+            # A command gets a new process for each run anyway. A function needs a new Python for that.
+            submit = executor.submit
+            executor = executor._replace(
+                run_fresh=lambda job, launch: submit(partial(_run_in_new_python, options, job), launch).result()
+            )
+        yield executor
+
+
+def _run_in_new_python(options: Options, job: Job, runner: CaseRunner) -> object:
+    with ProcessScope() as scope, scope.running_process(_WORKER_COMMAND, _worker_env(), **_WORKER_PIPES) as process:
+        new_python = worker.Worker(process)
+        try:
+            new_python.submit(partial(_run_last_job, options, job, runner.launch))
+            return new_python.result()
+        except worker.WorkerDied:
+            raise SetupError("a worker process died; with `simdesk replay` you will see why") from None
 
 
 class _JobRunner:
@@ -88,7 +119,7 @@ class _JobRunner:
         self.runner: CaseRunner
         self.is_busy = self.is_shutting_down = False
 
-    def run(self, options: Options, job: Job) -> object:
+    def run(self, options: Options, job: Job, launch: Launch) -> object:
         with self.lock:
             if self.is_shutting_down:
                 return None
@@ -97,7 +128,7 @@ class _JobRunner:
                 if options != self.options:
                     self._open_harness(options)
                 with using_user_modules(options):
-                    return job(self.runner)
+                    return job(self.runner.with_launch(launch))
             finally:
                 self.is_busy = False
 
@@ -125,8 +156,17 @@ class _JobRunner:
 _JOB_RUNNER = _JobRunner()
 
 
-def _run_job(options: Options, job: Job) -> object:
-    return _JOB_RUNNER.run(options, job)
+def _run_job(options: Options, job: Job, launch: Launch) -> object:
+    return _JOB_RUNNER.run(options, job, launch)
+
+
+def _run_last_job(options: Options, job: Job, launch: Launch) -> object:
+    with _JOB_RUNNER.stack:
+        return _run_job(options, job, launch)
+
+
+def _executor_for(submit: Callable[[Job, Launch], PendingJob], workers: int) -> JobExecutor:
+    return JobExecutor(submit, lambda job, launch: submit(job, launch).result(), workers)
 
 
 @contextlib.contextmanager
@@ -136,7 +176,9 @@ def _pool(options: Options, workers: int) -> Iterator[JobExecutor]:
     sys.stdout.flush()
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _init_worker) as pool:
         try:
-            yield JobExecutor(lambda job: pool.submit(_run_job, options, job), workers * _QUEUED_PER_WORKER)
+            # The first job makes the pool fork. Later, the workers would inherit pipes that must close.
+            pool.submit(int)
+            yield _executor_for(lambda job, launch: pool.submit(_run_job, options, job, launch), workers)
         except BrokenExecutor:
             raise SetupError("a worker process died; with --workers 1 you will see why") from None
         finally:
@@ -161,6 +203,17 @@ def _exit_with_parent() -> None:
             os._exit(1)
 
 
+class _DaskJob(NamedTuple):
+    future: Any
+
+    def result(self) -> Any:
+        return self.future.result()
+
+    def cancel(self) -> bool:
+        """Does nothing, since Dask does not tell whether a job has started. Its deadline ends it instead."""
+        return False
+
+
 @contextlib.contextmanager
 def _cluster(options: Options) -> Iterator[JobExecutor]:
     require("dask")
@@ -173,12 +226,13 @@ def _cluster(options: Options) -> Iterator[JobExecutor]:
     with client:
         if not (workers := len(client.nthreads())):
             raise SetupError(f"the Dask cluster at {options.dask} has no workers")
+
+        def submit(job: Job, launch: Launch) -> _DaskJob:
+            # Without `pure=False`, Dask would reuse the result of an equal job.
+            return _DaskJob(client.submit(_call_in_subprocess, partial(_run_job, options, job, launch), pure=False))
+
         try:
-            yield JobExecutor(
-                # Without `pure=False`, Dask would reuse the result of an equal job.
-                lambda job: client.submit(_call_in_subprocess, partial(_run_job, options, job), pure=False),
-                workers * _QUEUED_PER_WORKER,
-            )
+            yield _executor_for(submit, workers)
         except (distributed.KilledWorker, worker.WorkerDied):
             raise SetupError("a case kills the process that runs it; without --dask you will see why") from None
         except Exception as error:
@@ -202,5 +256,8 @@ def _call_in_subprocess(call: Callable[[], object]) -> object:
 @cache
 def _subprocess() -> worker.Worker:
     """Returns this Dask worker's subprocess, which exits with the worker because its standard input then closes."""
-    env, pipe = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, subprocess.PIPE
-    return worker.Worker(subprocess.Popen([sys.executable, "-m", worker.__name__], stdin=pipe, stdout=pipe, env=env))
+    return worker.Worker(subprocess.Popen(_WORKER_COMMAND, env=_worker_env(), **_WORKER_PIPES))
+
+
+def _worker_env() -> dict[str, str]:
+    return os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

@@ -10,27 +10,38 @@ from msgspec.structs import replace
 
 from simdesk.core.scenario.case import Case, RecordedEvents, RecordedReply, Recording
 from simdesk.core.trace.verdict import Verdict
-from simdesk.fuzz.case_runner import CaseRunner
-from simdesk.fuzz.shrink import Finding, Unconfirmed, confirm_and_shrink, reproduce_verdict
+from simdesk.fuzz.case_runner import CaseRunner, Finding, finding_for, findings_in
+from simdesk.fuzz.shrink import Example, shrink
 from simdesk.recording.replay_case import case_from_trace
+from simdesk.runner.launch import Launch
 
 _MAX_RUNS = 200
 _REMOVABLE_EVENTS = ("errors", "summaries", "failures", "failed_screenshots", "said", "stop", "trees", "outputs")
 """The fields of `RecordedEvents` that the minimiser tries to clear."""
 
 
-def minimize(runner: CaseRunner, case: Case, verdict: Verdict, on_run: Callable[[int], None]) -> Finding | str:
-    """Returns the finding for the smallest case that reproduces `verdict`, or a text that says why there is none.
+def minimize(runner: CaseRunner, example: Example, on_run: Callable[[int], None]) -> Finding | str:
+    """Returns the finding for the smallest case that fails like the example, or a text that says why there is none.
 
-    Before each run, `on_run` is called with the number of steps in the smallest case so far.
+    The result is confirmed without the runner's shortcuts. Before each run, `on_run` is called with the number of
+    steps in the smallest case so far.
     """
-    if isinstance(finding := confirm_and_shrink(runner, case, verdict, case.scenario.screen), Unconfirmed):
-        return finding.nondeterminism or "comes from the harness's own step limit"
-    # Steps cannot be removed from a script, so a scripted run is first turned into a recording of its replies.
-    recorded_finding = (
-        finding if finding.trace.case.recording else reproduce_verdict(runner, case_from_trace(finding.trace), verdict)
-    )
-    return _RecordingMinimizer(runner, recorded_finding, on_run).minimize_recording() if recorded_finding else finding
+    verdict, plain_runner = example.verdict, runner.with_launch(Launch())
+    if not (shrunk := shrink(runner, example, example.case.scenario.screen) if verdict.status == "fail" else example):
+        return "comes from the harness's own step limit"
+    if finding := _reproduce(runner, shrunk.case, verdict):
+        # Steps cannot be removed from a script, so a scripted run is first turned into a recording of its replies.
+        recorded = finding if shrunk.case.recording else _reproduce(runner, case_from_trace(finding.trace), verdict)
+        finding = _RecordingMinimizer(runner, recorded, on_run).minimize_recording() if recorded else finding
+        if confirmed := _reproduce(plain_runner, finding.trace.case, verdict):
+            return confirmed
+    if runner.launch.has_shortcuts:
+        return minimize(plain_runner, example, on_run)
+    return "shows in some runs of one case and not in others"
+
+
+def _reproduce(runner: CaseRunner, case: Case, wanted: Verdict) -> Finding | None:
+    return finding_for(findings_in(runner, case), wanted)
 
 
 class _RecordingMinimizer:
@@ -69,7 +80,7 @@ class _RecordingMinimizer:
             return False
         self._runs += 1
         self._on_run(len(self._recording.takes))
-        finding = reproduce_verdict(
+        finding = _reproduce(
             self._runner, replace(self._best.trace.case, recording=_drop_unused_images(recording)), self._best.verdict
         )
         self._best = finding or self._best

@@ -1,88 +1,68 @@
-"""Confirms that a failure reproduces, and shrinks its case to the faults and the length that the failure needs.
+"""Shrinks a failing case to the faults and the length that the failure needs.
 
 Hypothesis shrinks only what it has generated, and needs hundreds of runs to do so. One run of a command harness may
 take seconds, so this module works on the case itself and stops after a few dozen runs.
 """
 
+import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from simdesk.checks.judging import judge
 from simdesk.core.computer.geometry import Size
 from simdesk.core.scenario.case import Case, CaseSettings
 from simdesk.core.scenario.faults import Detour, Fault
-from simdesk.core.trace.events import Trace
 from simdesk.core.trace.verdict import Verdict
-from simdesk.fuzz.case_runner import CaseRunner, fired_faults
+from simdesk.fuzz.case_runner import CaseResult, CaseRunner, OutOfTime
+from simdesk.fuzz.root_causes import is_same_problem
 from simdesk.runner.inbox import DEFAULT_INBOX_LENGTH, inbox_length, inbox_scenario
+from simdesk.runner.launch import ProcessReport
 
 _MAX_RUNS, _MAX_REQUESTS = 30, 300
 """The budget for shrinking one failure. A long case is slow to run, so it gets fewer tries."""
 _EARLY_CALL = 2
 """The number of the call to which shrinking tries to move a later fault."""
-_STEP_LIMIT_CHECKS = ("liveness.goal", "liveness.finish")
+STEP_LIMIT_CHECKS = ("liveness.goal", "liveness.finish")
 """The checks that also fail when a harness merely reaches its own step limit."""
 
 
-class Finding(NamedTuple):
-    """A failure or warning that has been reproduced, with the trace that shows it."""
+class Example(NamedTuple):
+    """A case that has shown a problem."""
 
+    case: Case
     verdict: Verdict
-    trace: Trace
-    verdicts: list[Verdict]
-    """The verdicts of every check on that trace, starting with `verdict`."""
+    fired: set[Fault]
+    requests: int
+
+    @classmethod
+    def of(cls, result: CaseResult, verdict: Verdict) -> "Example":
+        return cls(result.case, verdict, result.fired, result.requests)
 
 
-class Unconfirmed(NamedTuple):
-    """The result for a failure that is not reported as a finding."""
+def shrink(runner: CaseRunner, example: Example, screen: Size | None = None) -> Example | None:
+    """Returns the smallest case found that fails in the same way, or the smallest so far at the runner's deadline.
 
-    nondeterminism: str = ""
-    """How reruns differed. Empty if they did not, and the failure only comes from the harness's own step limit."""
-
-
-def confirm_and_shrink(
-    runner: CaseRunner, case: Case, verdict: Verdict, screen: Size | None = None
-) -> Finding | Unconfirmed:
-    """Returns the finding for the smallest case that reproduces `verdict`.
-
-    A warning is confirmed but not shrunk. `screen` is the default screen size, to which shrinking tries to return.
+    Returns None if the failure only comes from the harness's own step limit. `screen` is the default screen size, to
+    which shrinking tries to return.
     """
-    if not (best := reproduce_verdict(runner, case, verdict)):
-        return Unconfirmed("did not show again when its case was rerun")
-    if verdict.status != "fail":
-        return best
-    request_counts = {msgspec.json.encode(case): len(best.trace.exchanges)}
-    while smaller := _first_that_fails(runner, best, screen or inbox_scenario().screen, request_counts):
-        best = smaller
-    # A shrunk case has failed only once so far, so confirm it too.
-    if best.trace.case != case and not reproduce_verdict(runner, best.trace.case, verdict):
-        return Unconfirmed("shows in some runs of one case and not in others")
-    if verdict.check in _STEP_LIMIT_CHECKS and fired_faults(best.trace):
+    request_counts = {msgspec.json.encode(example.case): example.requests}
+    with contextlib.suppress(OutOfTime):
+        while smaller := _first_that_fails(runner, example, screen or inbox_scenario().screen, request_counts):
+            example = smaller
+    if example.verdict.check in STEP_LIMIT_CHECKS and example.fired:
         # If the harness gives up just as early without any fault, the cause is its step limit.
-        control = runner.run(best.trace.case.with_faults(()))[0]
-        left_task_undone = bool(control.ending.unmet)
-        if left_task_undone and len(control.exchanges) <= len(best.trace.exchanges):
-            return Unconfirmed()
-    return best
-
-
-def reproduce_verdict(runner: CaseRunner, case: Case, wanted: Verdict) -> Finding | None:
-    """Runs a case, and returns a finding if it shows the same defect with the same status as `wanted`."""
-    trace = runner.run(case)[0]
-    for verdict in runner.problems(trace):
-        if (verdict.defect, verdict.status) == (wanted.defect, wanted.status):
-            others = [other for other in judge(trace, runner.policy) if other.check != verdict.check]
-            return Finding(verdict, trace, [verdict, *others])
-    return None
+        control = runner.run(example.case.with_faults(()))[0]
+        if control.ending.unmet and len(control.exchanges) <= example.requests:
+            return None
+    return example
 
 
 def _first_that_fails(
-    runner: CaseRunner, best: Finding, screen: Size, request_counts: dict[bytes, int]
-) -> Finding | None:
-    """Returns the finding for the first smaller case that still fails, or None if there is none within the budget.
+    runner: CaseRunner, best: Example, screen: Size, request_counts: dict[bytes, int]
+) -> Example | None:
+    """Returns the first smaller case that still fails, or None if there is none within the budget.
 
     `request_counts` maps each case that has been run, as JSON, to an estimate of its number of requests.
     """
@@ -90,15 +70,17 @@ def _first_that_fails(
         if len(request_counts) >= _MAX_RUNS or sum(request_counts.values()) >= _MAX_REQUESTS:
             break
         if (key := msgspec.json.encode(case)) not in request_counts:
-            request_counts[key] = len(best.trace.exchanges)
-            if finding := reproduce_verdict(runner, case, best.verdict):
-                return finding
+            request_counts[key] = best.requests
+            result = runner.result_of(runner.run(case)[0], ProcessReport())
+            for verdict in result.problems:
+                if is_same_problem(verdict, best.verdict):
+                    return Example.of(result, verdict)
     return None
 
 
-def _smaller_cases(best: Finding, screen: Size) -> Iterator[Case]:
-    """Yields simpler variants of the finding's case, with the largest reductions first."""
-    case, injected = best.trace.case, fired_faults(best.trace)
+def _smaller_cases(best: Example, screen: Size) -> Iterator[Case]:
+    """Yields simpler variants of the example's case, with the largest reductions first."""
+    case, injected = best.case, best.fired
     faults = [*case.faults, *case.detours]
     # Try no faults at all, then only those that fired, then the other subsets.
     for fewer in ([], [fault for fault in faults if fault in injected], *_subsets(faults)):

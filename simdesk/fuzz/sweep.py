@@ -12,10 +12,29 @@ from msgspec.structs import replace
 from simdesk.core.computer.actions import Press
 from simdesk.core.computer.geometry import Size
 from simdesk.core.scenario.case import Case
-from simdesk.core.scenario.faults import FAULT_KINDS, Detour, Fault, parse_fault
+from simdesk.core.scenario.faults import FAULT_KINDS, USER_MESSAGE_KINDS, USER_STOP_KINDS, Detour, Fault, parse_fault
 from simdesk.runner.inbox import inbox_length, inbox_scenario
 from simdesk.simulation.faults import edge_actions
 
+_REPLIES, _ACTIONS, _DESKTOP, _API = "awkward replies", "unusual actions", "desktop faults", "API faults"
+_DEMANDING, _USER, _COMBINATIONS, _BUNDLED = "large screens and long runs", "user events", "combinations", "scenarios"
+_FAMILIES = {
+    _REPLIES: 0.4,
+    _ACTIONS: 0.4,
+    _DESKTOP: 0.8,
+    _API: 0.8,
+    _DEMANDING: 1,
+    _USER: 1,
+    _COMBINATIONS: 1,
+    _BUNDLED: 1,
+}
+"""The families of cases, each with the share of the sweep over which it is spread. The first find the most bugs."""
+_MOST_PRODUCTIVE_KINDS = (
+    *("missing-argument", "empty-reply", "cut-call", "unknown-action", "mistyped-argument", "off-screen"),
+    *("refused-input", "failed-screenshot", "effect-then-timeout", "black-screenshot", "warning"),
+    *("overloaded", "cut", "early-end", "rate-limit"),
+)
+"""These kinds come first within their families."""
 _INJECT_AT_CALL = {"input": 1, "screenshot": 2, "tree": 2, "request": 2}
 """The call at which to inject a fault, by type of call. By the second request or screenshot, a harness has started up.
 """
@@ -62,30 +81,52 @@ The lengths pass 20 and 100 images, where a vendor's limits tighten.
 """
 
 
-def sweep(base: Case, others: Iterable[Case]) -> Iterator[Case]:
-    """Yields variants of `base`, and then `others`.
+def sweep(base: Case, others: Iterable[Case]) -> list[tuple[str, Case]]:
+    """Returns variants of `base`, and `others`, each with the name of its family.
 
-    The variants have each kind of fault once, each edge-case action, and the fault combinations above. If `base` is the
-    inbox scenario, it also runs at other lengths and screen sizes.
+    The families are interleaved, so that any beginning of the list has cases of them all.
     """
-
-    def base_with(*faults: Fault) -> Case:
-        return base.with_more_faults(faults)
-
-    for name, kind in FAULT_KINDS.items():
-        if name != "detour":
-            prerequisites = [_PREREQUISITES[name]] if name in _PREREQUISITES else []
-            default_port = kind.ports[0]
-            yield base_with(*prerequisites, Fault(name, call=_INJECT_AT_CALL[default_port]))
-    for group in edge_actions.ACTION_GROUPS:
-        yield base_with(*(Detour("detour", call=2, actions=(action,)) for action in group))
-    yield base_with(_BATCH_DETOUR)
-    for text in ("stop@2", "interruption@2", "stop@input:1", "interruption@input:1", "refused-input@1"):
-        yield base_with(_BATCH_DETOUR, parse_fault(text))
-    yield base_with(_CHORD_DETOUR, Fault("refused-input", call=2))
-    yield from (base_with(*map(parse_fault, text.split())) for text in _FAULT_COMBINATIONS)
+    families: dict[str, list[Case]] = {family: [] for family in _FAMILIES}
+    for family, faults in _fault_lists():
+        families[family].append(base.with_more_faults(faults))
     if inbox_length(base.scenario):
         for length, screen, scale, text in _INBOX_VARIANTS:
             scenario = replace(inbox_scenario(length), screen=screen, scale=scale)
-            yield replace(base_with(*map(parse_fault, text.split())), scenario=scenario)
-    yield from others
+            faulty = base.with_more_faults(map(parse_fault, text.split()))
+            families[_DEMANDING].append(replace(faulty, scenario=scenario))
+    families[_BUNDLED] += others
+    # The sort is stable, so each family's first case comes in the order of `_FAMILIES`.
+    placed = [
+        (_FAMILIES[family] * index / len(cases), family, case)
+        for family, cases in families.items()
+        for index, case in enumerate(cases)
+    ]
+    return [(family, case) for _, family, case in sorted(placed, key=lambda entry: entry[0])]
+
+
+def _fault_lists() -> Iterator[tuple[str, list[Fault]]]:
+    """Yields each kind of fault once, each edge-case action, and the fault combinations above, with their families."""
+    kinds = [
+        *_MOST_PRODUCTIVE_KINDS,
+        *(name for name in FAULT_KINDS if name not in (*_MOST_PRODUCTIVE_KINDS, "detour")),
+    ]
+    for name in kinds:
+        prerequisites = [_PREREQUISITES[name]] if name in _PREREQUISITES else []
+        yield _family_of(name), [*prerequisites, Fault(name, call=_INJECT_AT_CALL[FAULT_KINDS[name].ports[0]])]
+    for group in edge_actions.ACTION_GROUPS:
+        yield _ACTIONS, [Detour("detour", call=2, actions=(action,)) for action in group]
+    yield _ACTIONS, [_BATCH_DETOUR]
+    for text in ("stop@2", "interruption@2", "stop@input:1", "interruption@input:1", "refused-input@1"):
+        yield _COMBINATIONS, [_BATCH_DETOUR, parse_fault(text)]
+    yield _COMBINATIONS, [_CHORD_DETOUR, Fault("refused-input", call=2)]
+    for text in _FAULT_COMBINATIONS:
+        yield _COMBINATIONS, [*map(parse_fault, text.split())]
+
+
+def _family_of(name: str) -> str:
+    kind = FAULT_KINDS[name]
+    if name in (*USER_MESSAGE_KINDS, *USER_STOP_KINDS, "refusal"):
+        return _USER
+    if kind.ports[0] == "request":
+        return _REPLIES if kind.changes_reply else _API
+    return _DESKTOP

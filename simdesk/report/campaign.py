@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from click import style
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
-from simdesk.core.text import plural, terminal_safe
+from simdesk.core.scenario.faults import FAULT_KINDS
+from simdesk.core.text import excerpt, plural, terminal_safe
+from simdesk.core.trace.verdict import LIBRARY_EVIDENCE
 from simdesk.report.run_report import RunReport
 from simdesk.report.terminal import evidence_lines, verdict_lines
 
@@ -16,6 +19,31 @@ class FaultCounts(Struct):
 
     planned: int = 0
     fired: int = 0
+
+
+class BranchCounts(Struct):
+    taken: int = 0
+    total: int = 0
+
+
+class Handler(Struct):
+    """An `except` clause of the harness."""
+
+    source: str
+    """Its place, as "PATH:LINE"."""
+    clause: str
+
+
+class CorpusUse(Struct):
+    """What a campaign has taken from the earlier ones."""
+
+    path: str | None = None
+    retried: int = 0
+    """How many known failures were run again."""
+    fixed: int = 0
+    """How many of those no longer fail."""
+    swept_earlier: int = 0
+    """How many cases of the sweep were left out, because they had been run."""
 
 
 class Coverage(Struct):
@@ -37,6 +65,20 @@ class Coverage(Struct):
     """Maps each reason why runs could not be judged in full to the number of those runs."""
     nondeterminism: list[str] = []
     """Describes each sign that the harness behaves differently on the same case."""
+    planned: int = 0
+    """The number of cases that there were to be."""
+    not_reached: dict[str, int] = {}
+    """For each family of the sweep, the number of its cases that no campaign with this corpus has run."""
+    faults_not_reached: list[str] = []
+    """The kinds of fault that could reach the harness, and that only such cases have."""
+    workers: int = 1
+    shortcuts: list[str] = []
+    notes: list[str] = []
+    """Why the campaign was slower or measured less than it could have."""
+    corpus: CorpusUse = field(default_factory=CorpusUse)
+    branches: BranchCounts | None = None
+    """The branches of the harness's own code, in the files of which any code ran. None if they were not measured."""
+    unreached_handlers: list[Handler] = []
 
 
 _ENDING_SENTENCES = {
@@ -46,6 +88,7 @@ _ENDING_SENTENCES = {
 }
 _MAX_UNJUDGED_REASONS = 5
 _MAX_LISTED_FAULTS = 3
+_MAX_LISTED_HANDLERS = 8
 
 
 def finding_lines(report: RunReport) -> Iterator[str]:
@@ -56,10 +99,14 @@ def finding_lines(report: RunReport) -> Iterator[str]:
     if verdict.status != "fail":
         message, case_path = terminal_safe(verdict.message), terminal_safe(report.case or "")
         yield f"      {style(verdict.check + ':', 'yellow')} {message} ({case_path})"
+        places = {label: text for label, text in verdict.evidence.items() if label in ("source", LIBRARY_EVIDENCE)}
+        yield from evidence_lines(replace(verdict, evidence=places))
         return
     yield from verdict_lines(verdict)
     if report.trace is None:
         yield from (f"      note: {terminal_safe(notice)}" for notice in report.notices)
+    if report.log:
+        yield f"      {style('log:', bold=True)} {terminal_safe(report.log)}"
     yield f"      {style('replay:', bold=True)} {terminal_safe(report.replay)}"
     yield ""
 
@@ -78,8 +125,9 @@ def _describe_case(report: RunReport) -> str:
     return f"{terminal_safe(report.scenario)} at {report.screen}, {' '.join(faults) or 'no fault'}"
 
 
-def progress_line(coverage: Coverage, planned: int, failures: int) -> str:
-    return f"{coverage.cases} of {planned} cases, {plural(failures, 'failure')}, {coverage.seconds:.0f} s"
+def progress_line(coverage: Coverage, phase: str, failures: int) -> str:
+    cases = f"{coverage.cases} of {coverage.planned} cases"
+    return f"{phase}: {cases}, {plural(failures, 'failure')}, {coverage.seconds:.0f} s"
 
 
 def summary_lines(coverage: Coverage, failures: int, warnings: int) -> Iterator[str]:
@@ -94,12 +142,26 @@ def summary_lines(coverage: Coverage, failures: int, warnings: int) -> Iterator[
 
 def _coverage_rows(coverage: Coverage) -> Iterator[tuple[str, str]]:
     """Yields the label and the text of each row of the summary's table."""
-    yield "ran", f"{plural(coverage.cases, 'case')}, {plural(coverage.requests, 'request')}, {coverage.seconds:g} s"
+    cases = plural(coverage.planned, "case")
+    if coverage.cases < coverage.planned:
+        cases = f"{coverage.cases} of {cases}"
+    yield "ran", f"{cases}, {plural(coverage.requests, 'request')}, {coverage.seconds:g} s"
+    if coverage.shortcuts:
+        yield "with", ", ".join([plural(coverage.workers, "worker"), *coverage.shortcuts])
+    for note in coverage.notes:
+        yield "note", note
+    yield from _corpus_rows(coverage.corpus)
+    if coverage.not_reached:
+        families = ", ".join(f"{family} ({count})" for family, count in coverage.not_reached.items())
+        yield "not reached", f"{plural(sum(coverage.not_reached.values()), 'case')} of the sweep: {families}"
+    if coverage.faults_not_reached:
+        yield "not reached", f"the faults {', '.join(coverage.faults_not_reached)}"
 
     fired = sum(counts.fired for counts in coverage.faults.values())
     planned = sum(counts.planned for counts in coverage.faults.values())
     never_fired = [kind for kind, counts in coverage.faults.items() if not counts.fired]
-    yield "faults", f"{fired} of {planned} fired, of {plural(len(coverage.faults) - len(never_fired), 'kind')}"
+    reachable = plural(len(FAULT_KINDS) - len(coverage.out_of_reach), "kind")
+    yield "faults", f"{fired} of {planned} fired, of {len(coverage.faults) - len(never_fired)} out of {reachable}"
     if never_fired:
         yield "never fired", ", ".join(never_fired)
     for reason, kinds in _untried_faults_by_reason(coverage).items():
@@ -113,6 +175,23 @@ def _coverage_rows(coverage: Coverage) -> Iterator[tuple[str, str]]:
         yield "not judged", f"{plural(count, 'run')}: {reason.partition('; ')[0]}"
     for description in coverage.nondeterminism:
         yield "nondeterministic", description
+    if coverage.branches:
+        yield "branches", f"{coverage.branches.taken} of {coverage.branches.total} taken in the harness's own code"
+    handlers = coverage.unreached_handlers
+    for handler in handlers[:_MAX_LISTED_HANDLERS]:
+        yield "never entered", f"{handler.source} {excerpt(handler.clause)}"
+    if len(handlers) > _MAX_LISTED_HANDLERS:
+        yield "never entered", f"{len(handlers) - _MAX_LISTED_HANDLERS} more, which --json lists"
+
+
+def _corpus_rows(corpus: CorpusUse) -> Iterator[tuple[str, str]]:
+    uses = []
+    if corpus.retried:
+        uses.append(f"{plural(corpus.retried, 'known failure')} retried, {corpus.fixed} fixed")
+    if corpus.swept_earlier:
+        uses.append(f"{plural(corpus.swept_earlier, 'case')} of the sweep run earlier")
+    if uses:
+        yield "corpus", f"{'; '.join(uses)} ({corpus.path})"
 
 
 def _untried_faults_by_reason(coverage: Coverage) -> dict[str, list[str]]:

@@ -23,6 +23,8 @@ class JUnitTest(NamedTuple):
     verdict: Verdict
     replay: str = ""
     """The command that runs the case again."""
+    log: str | None = None
+    """The path of the file with the harness's last output."""
 
     @property
     def is_error(self) -> bool:
@@ -36,11 +38,19 @@ def junit_tests(reports: Iterable[RunReport], may_skip: bool) -> list[JUnitTest]
     With `may_skip`, a run is no error if only its own scenario kept it from testing the harness.
     """
     return [
-        JUnitTest(report.scenario, verdict, report.replay)
+        JUnitTest(report.scenario, verdict, report.replay, report.log)
         for report in reports
         for verdict in report.verdicts
         if not (may_skip and report.is_untested_in_this_scenario_only and verdict.check == NOT_TESTED_CHECK)
     ]
+
+
+def plain_text(test: JUnitTest) -> str:
+    """Describes a test's verdict as the terminal does, but without colours and indentation."""
+    lines = [unstyle(line).removeprefix("      ") for line in verdict_lines(test.verdict)]
+    if test.log:
+        lines.append(f"log: {terminal_safe(test.log)}")
+    return "\n".join([*lines, f"replay: {terminal_safe(test.replay)}"])
 
 
 def encode_junit(tests: list[JUnitTest], harness: str | None) -> bytes:
@@ -52,11 +62,12 @@ def encode_junit(tests: list[JUnitTest], harness: str | None) -> bytes:
     suite = SubElement(root, "testsuite", counts, name="simdesk")
     if harness:
         SubElement(SubElement(suite, "properties"), "property", name="harness", value=terminal_safe(harness))
-    for (group, verdict, replay), status in zip(tests, statuses, strict=True):
-        case = SubElement(suite, "testcase", classname=f"simdesk.{terminal_safe(group)}", name=verdict.check)
-        # The terminal's colours and indentation are removed.
-        lines = [unstyle(line).removeprefix("      ") for line in verdict_lines(verdict)]
-        text = "\n".join([*lines, f"replay: {terminal_safe(replay)}"])
+    for test, status in zip(tests, statuses, strict=True):
+        verdict, text = test.verdict, plain_text(test)
+        case = SubElement(suite, "testcase", classname=f"simdesk.{terminal_safe(test.group)}", name=verdict.check)
+        if verdict.source:
+            file, _, line = terminal_safe(verdict.source).rpartition(":")
+            case.attrib |= {"file": file, "line": line}
         if status == "error":
             message = terminal_safe(f"not tested: {verdict.message}; {verdict.advice}")
             SubElement(case, "error", message=message).text = text

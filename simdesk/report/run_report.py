@@ -45,6 +45,8 @@ class RunReport(Struct):
     """The evidence that a log did not keep."""
     tested: bool = True
     """False if the run did not test the harness. The verdict `run.tested` then says why."""
+    log: str | None = None
+    """The path of the file with the harness's last output, such as its traceback, if the run did not go well."""
 
     @property
     def is_skipped(self) -> bool:

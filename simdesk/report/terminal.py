@@ -196,7 +196,7 @@ def verdict_lines(verdict: Verdict) -> Iterator[str]:
 
 
 def evidence_lines(verdict: Verdict) -> Iterator[str]:
-    for label, text in verdict.evidence.items():
+    for label, text in verdict.evidence_rows:
         yield f"        {style(f'{terminal_safe(label):<6}', dim=True)} {terminal_safe(text)}"
 
 

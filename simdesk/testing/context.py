@@ -1,6 +1,5 @@
 """Provides `check_context`, a property test for the function with which a harness trims its history."""
 
-import contextlib
 import copy
 from collections.abc import Iterable
 from itertools import chain, islice
@@ -14,9 +13,9 @@ from simdesk.agents.settings import Api, HarnessSettings
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import parse_fault
-from simdesk.fuzz.case_runner import CaseRunner, explore_case
-from simdesk.fuzz.generate import generate_cases
-from simdesk.fuzz.shrink import Finding, confirm_and_shrink
+from simdesk.fuzz.case_runner import CaseRunner, explore_case, finding_for, findings_in
+from simdesk.fuzz.generate import CaseGenerator
+from simdesk.fuzz.shrink import Example, shrink
 from simdesk.runner.built_in import BuiltInHarness
 from simdesk.runner.from_options import open_policy
 from simdesk.runner.inbox import inbox_scenario
@@ -63,14 +62,14 @@ def check_context(
     options = replace(options, ignore=(*options.ignore, *as_iterable(ignore)))
     with (
         open_policy(options) as policy,
-        contextlib.closing(generate_cases([base], _HISTORY_FAULTS, seed)) as generated_cases,
+        CaseGenerator([base], _HISTORY_FAULTS, seed, examples - len(_FIXED_CASE_FAULTS)) as generator,
     ):
         runner = CaseRunner(harness, policy)
-        cases = islice(chain(fixed_cases, generated_cases), examples)
+        cases = islice(chain(fixed_cases, iter(generator.draw, None)), examples)
         for outcome in chain.from_iterable(explore_case(runner, case) for case in cases):
             for failure in (verdict for verdict in outcome.problems if verdict.status == "fail"):
-                confirmed = confirm_and_shrink(runner, outcome.case, failure)
+                shrunk = shrink(runner, Example.of(outcome, failure))
                 # A failure that a rerun does not confirm is passed over.
-                if isinstance(confirmed, Finding):
+                if shrunk and (confirmed := finding_for(findings_in(runner, shrunk.case), failure)):
                     path = case_path(Path(options.out), getattr(function, "__qualname__", "context"))
                     raise AssertionError(save_and_describe_failure(confirmed.trace, [confirmed.verdict], path))

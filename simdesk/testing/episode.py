@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 
 import xxhash
 from click import unstyle
+from simdesk_fakes.callers import exception_stack
 
 from simdesk.checks.judging import Policy, judge
 from simdesk.core.io.inputs import Inputs
@@ -110,6 +111,8 @@ class Episode(Sim):
     def close(self, error: BaseException | None = None) -> Trace:
         """Ends the episode if it is still open, and returns its trace. `error` is what the harness raised."""
         self._stack.close()
+        if error:
+            self._simulation.call_sites.ending_stack = exception_stack(error)
         self._trace = self._trace or self._simulation.finish(
             ending_for_exception(error) if error else Ending("finished")
         )

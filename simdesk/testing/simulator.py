@@ -25,8 +25,9 @@ from simdesk.core.scenario.file import bundled
 from simdesk.core.trace.events import Trace
 from simdesk.fuzz.campaign import Campaign
 from simdesk.fuzz.case_runner import CaseRunner
-from simdesk.fuzz.executors import in_process_executor
+from simdesk.fuzz.executors import JobExecutor, in_process_executor, open_executor
 from simdesk.fuzz.findings import FindingStore
+from simdesk.fuzz.time_budget import TimeBudget
 from simdesk.report.campaign import finding_lines, not_tested_lines, summary_lines
 from simdesk.report.terminal import advice_line, harness_line
 from simdesk.runner.archive import Archive
@@ -34,7 +35,7 @@ from simdesk.runner.cases import case_from_source, scenario_case
 from simdesk.runner.episode import Harness, run_phases
 from simdesk.runner.from_options import apply_options, open_harness, open_policy
 from simdesk.runner.options import Options
-from simdesk.runner.sim import FunctionHarness, Sim
+from simdesk.runner.sim import Sim, open_function_harness
 from simdesk.runner.sources import using_sources
 from simdesk.runner.watchdog import is_episode_over
 from simdesk.testing.episode import TEST_ERRORS, Episode, as_iterable, assert_sound, case_path
@@ -141,33 +142,40 @@ class Simulator:
         __tracebackhide__ = True
         overrides = {key: value for key, value in (("examples", examples), ("seed", seed)) if value is not None}
         with using_sources(sources, self._options.command) as inputs:
-            options = replace(self._options, **overrides)
+            options = replace(self._options, ignore=self._policy_ignoring(ignore).ignore, **overrides)
             base_cases = [self._build_case(source, (), None) for source in sources]
-        out = self._case_path().with_suffix("")
+        out, budget = self._case_path().with_suffix(""), TimeBudget(options.time)
         archive = Archive(lambda path: f"simdesk.run(harness, {str(path)!r})")
-        with inputs.activated(), self._open_harness(harness) as runnable:
-            campaign = Campaign(
-                base_cases, options, in_process_executor(CaseRunner(runnable, self._policy_ignoring(ignore)))
-            )
+        with inputs.activated(), self._open_executor(harness, options) as executor:
+            campaign = Campaign(base_cases, options, executor, out, budget)
             collector = FindingStore(campaign, out, archive)
             for _ in collector.run_campaign():
                 pass
         with inputs.activated(), archive:
-            findings = list(collector.finish())
-            failures = [report for report in findings if report.verdicts[0].status == "fail"]
+            failures, found_warnings, not_tested = collector.finish()
             for description in campaign.coverage.nondeterminism:
                 warnings.warn(f"the harness is nondeterministic: {description}", stacklevel=2)
-            untested_reports = [] if failures else campaign.save_untested(archive, out)
+            untested_reports = [] if failures else not_tested
             if failures or untested_reports:
                 lines = ["simdesk:", harness_line(self._harness_name(harness))]
                 lines += [line for report in failures for line in finding_lines(report)]
                 lines += [line for report in untested_reports for line in not_tested_lines(report)]
-                lines += summary_lines(
-                    campaign.coverage, failures=len(failures), warnings=len(findings) - len(failures)
-                )
+                lines += summary_lines(campaign.coverage, failures=len(failures), warnings=len(found_warnings))
                 if untested_reports:
                     lines.append(advice_line([report.verdicts[0] for report in untested_reports]))
                 raise AssertionError(unstyle("\n".join(lines)))
+
+    @contextlib.contextmanager
+    def _open_executor(self, function: Callable[[Sim], object] | None, options: Options) -> Iterator[JobExecutor]:
+        """Gives a command a pool of workers. A function runs in this process, as it may share state with the test."""
+        with self._open_harness(function) as harness:
+            if options.command and not function:
+                with open_executor(options) as executor:
+                    yield executor
+            else:
+                yield in_process_executor(
+                    CaseRunner(harness, dataclasses.replace(self._project.policy, ignore=options.ignore))
+                )
 
     def has_unjudged_episode(self) -> bool:
         return not all(episode.was_judged for episode in self._started_episodes)
@@ -224,7 +232,7 @@ class Simulator:
         if function and not callable(function):
             raise InputError(f"the harness comes first, and is a function of a sim, not {function!r}")
         if function:
-            return contextlib.nullcontext(FunctionHarness(function, timeout=self._options.timeout))
+            return open_function_harness(function, self._options.timeout)
         if self._options.harness_setting not in self._options.from_project:
             raise InputError("name your harness under [tool.simdesk], as `command` or `harness`", "pyproject.toml")
         return open_harness(self._options)

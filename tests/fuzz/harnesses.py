@@ -26,14 +26,14 @@ class ChangingPrompt(Plain):
 
 
 class Flaky(Plain):
-    """Crashes in its third run only, so the failure cannot be reproduced."""
+    """Crashes in its fourth run only, the first after the probe, so the failure cannot be reproduced."""
 
     runs = 0
 
     def step(self):
         if not self.steps:
             Flaky.runs += 1
-        if Flaky.runs == 3:
+        if Flaky.runs == 4:
             raise ZeroDivisionError("division by zero")
         return super().step()
 

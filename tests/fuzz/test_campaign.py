@@ -14,9 +14,8 @@ from simdesk.checks.judging import DEFAULT_POLICY
 from simdesk.core.scenario.case import Case, load_case
 from simdesk.core.scenario.faults import FAULT_KINDS, parse_fault
 from simdesk.fuzz.case_runner import CaseRunner, explore_case
-from simdesk.fuzz.generate import generate_cases
-from simdesk.fuzz.shrink import Unconfirmed, confirm_and_shrink
-from simdesk.fuzz.sweep import sweep
+from simdesk.fuzz.generate import CaseGenerator
+from simdesk.fuzz.shrink import Example, shrink
 from simdesk.runner.inbox import inbox_scenario
 from tests.conftest import ROOT
 from tests.fuzz.cluster import cluster, kill_a_worker_after
@@ -41,10 +40,10 @@ def importable(monkeypatch):
 
 
 def test_a_campaign_goes_on_after_a_failure_and_each_case_replays_in_a_fresh_process(cli):
-    outcome = cli("fuzz", "--examples", 25, "--json", "--junit", "junit.xml", *named(ThreeBugs))
+    outcome = cli("fuzz", "--examples", 28, "--json", "--junit", "junit.xml", *named(ThreeBugs))
     assert outcome.status == 1
     assert [found[:2] for found in causes(outcome)] == [
-        ("action.match", ["partial-text@input:1"]),
+        ("action.match", ["effect-then-timeout@input:1"]),
         ("liveness.exit", ["black-screenshot@screenshot:2"]),
         ("retry.wait", ["rate-limit@request:2"]),
     ]
@@ -58,48 +57,40 @@ def test_a_campaign_goes_on_after_a_failure_and_each_case_replays_in_a_fresh_pro
 
 def test_the_findings_do_not_depend_on_who_runs_the_cases(cli):
     words = ["fuzz", "--examples", 25, "--json", *named(ThreeBugs)]
-    expected = causes(cli(*words))
-    assert causes(cli(*words, "--workers", 2)) == expected
+    expected = causes(cli(*words, "--workers", 1))
+    assert causes(cli(*words, "--workers", 2, "--out", "two")) == expected
     with cluster() as client, kill_a_worker_after(client, jobs=5) as killed:
-        assert causes(cli(*words, "--dask", client.scheduler.address)) == expected
+        assert causes(cli(*words, "--dask", client.scheduler.address, "--out", "dask")) == expected
     assert len(killed) == 1
 
 
 def test_the_report_ends_with_what_was_exercised(cli):
     outcome = cli("fuzz", "--examples", 24, "--workers", 1)
     assert outcome.status == 0
-    for line in ("24 cases", "24 of 24 fired", "reads no tree", "compaction  never", "0 distinct failures"):
+    for line in ("24 cases", "not reached", "reads no tree", "compaction   never", "0 distinct failures"):
         assert line in outcome.out
 
 
-def test_every_kind_is_swept_before_any_is_combined():
-    first = [*sweep(Case(scenario=inbox_scenario()), [])][: len(FAULT_KINDS)]
-    assert {fault.kind for case in first for fault in case.all_faults} == set(FAULT_KINDS)
-
-
 def test_a_seed_decides_the_draws():
-    def draws(seed):
-        cases = generate_cases([], list(FAULT_KINDS), seed)
-        return [next(cases) for _ in range(30)], cases.close()
+    def draws(seed, count, start=0):
+        with CaseGenerator([], list(FAULT_KINDS), seed, count, start) as generator:
+            return [generator.draw() for _ in range(count)]
 
-    assert draws(1) == draws(1) != draws(2)
+    cases = draws(1, 105)
+    assert draws(1, 10) == cases[:10] != draws(2, 10) and draws(1, 10, start=95) == cases[95:]
 
 
 def shrunk(harness, case, check):
     bench = CaseRunner(harness, DEFAULT_POLICY)
     outcome, verdict = next((each, v) for each in explore_case(bench, case) for v in each.problems if v.check == check)
-    return confirm_and_shrink(bench, outcome.case, verdict)
+    return shrink(bench, Example.of(outcome, verdict))
 
 
 def test_a_failure_is_shrunk_to_what_it_needs():
     noise = map(parse_fault, ["popup@1", "overloaded@2", "effect-then-timeout@4x2", "several-calls@3", "warning@2"])
-    found = shrunk(
-        RepeatsAfterTimeout(), Case(scenario=inbox_scenario(12), faults=tuple(noise)), "action.match"
-    ).trace.case
+    found = shrunk(RepeatsAfterTimeout(), Case(scenario=inbox_scenario(12), faults=tuple(noise)), "action.match").case
     assert (found.scenario.name, [*map(str, found.faults)]) == ("inbox-2", ["effect-then-timeout@input:2"])
-    assert (
-        shrunk(SlidingWindow(), Case(scenario=inbox_scenario(30)), "cache.prefix").trace.case.scenario.name == "inbox-3"
-    )
+    assert shrunk(SlidingWindow(), Case(scenario=inbox_scenario(30)), "cache.prefix").case.scenario.name == "inbox-3"
 
 
 def test_a_crash_does_not_hide_the_actions_that_were_to_follow():
@@ -117,13 +108,13 @@ def test_a_crash_does_not_hide_the_actions_that_were_to_follow():
 def test_a_fault_that_happens_to_meet_a_step_limit_is_no_finding():
     assert (
         shrunk(StepLimit(), Case(scenario=inbox_scenario(), faults=(parse_fault("refused-input@3"),)), "liveness.goal")
-        == Unconfirmed()
+        is None
     )
 
 
 @pytest.mark.parametrize(("harness", "words"), [(ChangingPrompt, 'Mood 1.", and then'), (Flaky, "did not show again")])
 def test_a_nondeterministic_harness_is_reported_as_such_and_not_failed(cli, harness, words):
-    outcome = cli("fuzz", "--examples", 3, *named(harness))
+    outcome = cli("fuzz", "--examples", 3, "--workers", 1, *named(harness))
     assert outcome.status == 0 and "nondeterministic" in outcome.out and words in outcome.out
 
 
@@ -144,7 +135,7 @@ def test_crashes_in_different_functions_are_different_findings_and_prints_stay_o
 
 
 def test_a_screen_that_is_given_is_kept(cli):
-    outcome = cli("fuzz", "--examples", 10, "--json", "--screen", "1024x768", *named(ThreeBugs))
+    outcome = cli("fuzz", "--examples", 25, "--json", "--screen", "1024x768", *named(ThreeBugs))
     assert outcome.run["screen"] == "1024x768"
 
 

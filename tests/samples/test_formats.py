@@ -15,6 +15,7 @@ from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.inventory import Inventory
 from simdesk.core.scenario.spec import Scenario
 from simdesk.core.trace.records import ImageRecord, Record, TraceHeader
+from simdesk.fuzz.corpus import Corpus
 from simdesk.oracle.suite import Suite
 from simdesk.training.export.rows import SliceRow
 
@@ -27,6 +28,7 @@ ROOTS = {
     "trace": Record,
     "trace with data": ImageRecord,
     "baseline": baseline._Baseline,
+    "corpus": Corpus,
     "suite": Suite,
     "journal header": journal._JournalHeader,
     "journal": journal._Change,

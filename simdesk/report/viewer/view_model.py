@@ -157,5 +157,5 @@ def _verdict_lines(verdicts: Iterable[Verdict]) -> list[Line]:
     for verdict in verdicts:
         where = f" at {verdict.request}" if verdict.request else ""
         lines.append(safe_line(f"{verdict.status} {verdict.check}{where}", verdict.message, verdict.status))
-        lines += [safe_line(f"  {label:<6}", text) for label, text in verdict.evidence.items()]
+        lines += [safe_line(f"  {label:<6}", text) for label, text in verdict.evidence_rows]
     return lines

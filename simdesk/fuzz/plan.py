@@ -1,0 +1,220 @@
+"""Decides which cases a campaign runs, and in which order, and keeps its corpus up to date.
+
+The order is: the corpus's known failures, the user's own cases, what is left of the sweep, and then random cases. A
+random case is first used to vary a case that has reached new branches of the harness, while there is such a case.
+"""
+
+import contextlib
+from collections import Counter, defaultdict, deque
+from collections.abc import Container, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import xxhash
+from msgspec.structs import replace
+
+from simdesk.core.computer.geometry import Size
+from simdesk.core.errors import InputError
+from simdesk.core.scenario.case import Case
+from simdesk.core.scenario.faults import FAULT_KINDS
+from simdesk.core.scenario.file import bundled
+from simdesk.core.trace.digest import digest
+from simdesk.fuzz.case_runner import CaseResult
+from simdesk.fuzz.corpus import Corpus, KeptCase, Variant
+from simdesk.fuzz.generate import CaseGenerator
+from simdesk.fuzz.probe import Sample, faults_out_of_reach
+from simdesk.fuzz.sweep import sweep
+from simdesk.runner.cases import scenario_case
+from simdesk.runner.from_options import apply_options
+from simdesk.runner.inbox import inbox_length, inbox_scenario
+from simdesk.runner.launch import Arcs
+from simdesk.runner.options import Options
+
+KNOWN_FAILURE, USERS_CASE, RANDOM = "known failures", "your cases", "random cases"
+"""The families of cases, beside those of the sweep."""
+
+_FEEDBACK_DELAY = 32
+"""A case can be varied only this many cases later, so that the choice does not depend on how many run at once."""
+_VARIATIONS = 2
+"""How many variations are run of each kept case."""
+_MAX_KEPT = 200
+_SHORTEST_SWEEP = 60
+
+
+class PlannedCase(NamedTuple):
+    case: Case
+    family: str
+    varied: KeptCase | None = None
+    """The kept case of which this is a variation."""
+
+
+def with_options(case: Case, options: Options) -> Case:
+    """Applies a campaign's options to a case. The screen size is applied only to an inbox scenario."""
+    if (size := options.screen_size) and inbox_length(case.scenario):
+        case = replace(case, scenario=replace(case.scenario, screen=size, scale=1.0))
+    return apply_options(case, options)
+
+
+def first_case(bases: Sequence[Case], options: Options) -> Case:
+    """Returns the case with which the harness is probed, and into which the sweep injects its faults."""
+    return with_options(bases[0] if bases else scenario_case(inbox_scenario().name, options.screen_size), options)
+
+
+class CasePlan(contextlib.ExitStack):
+    """Hands out the cases after the probe's. Their results must be recorded in the same order."""
+
+    def __init__(self, bases: Sequence[Case], options: Options, corpus: Corpus) -> None:
+        """Starts to generate random cases for the commonest kind of harness, so that the probe's time is used."""
+        super().__init__()
+        self._bases, self._options, self.corpus = bases, options, corpus
+        self._generator: CaseGenerator | None = None
+        is_function = not options.command
+        usual = faults_out_of_reach(None, is_function or bool(options.follow_ups), is_function or bool(options.stop))
+        self._generate(usual, options.examples - _SHORTEST_SWEEP + len(corpus.swept))
+
+    def _generate(self, out_of_reach: Container[str], count: int) -> None:
+        self.fault_kinds = [kind for kind in FAULT_KINDS if kind not in out_of_reach]
+        if self._generator and self._generator.kinds == self.fault_kinds and self._generator.count >= count:
+            self._generator.count = count
+            return
+        self.close()
+        seed = self._options.seed
+        generator = CaseGenerator(self._bases, self.fault_kinds, seed, count, self.corpus.drawn.get(seed, 0))
+        self._generator = self.enter_context(generator)
+
+    def fit_to(self, reference: Sample) -> None:
+        """Chooses the cases for the harness that the probe has found. Call this before any method below."""
+        bases, options, corpus = self._bases, self._options, self.corpus
+        others = () if bases else _bundled_cases(options.screen_size)
+        self._sweep = [
+            PlannedCase(with_options(case, options), family)
+            for family, case in sweep(first_case(bases, options), others)
+            if all(fault.kind not in reference.out_of_reach for fault in case.all_faults)
+        ]
+        self._adopt_corpus(_fingerprint(reference, bases, options))
+        known = [case for variant in corpus.failures if (case := variant.case(bases))]
+        required = [PlannedCase(with_options(case, options), KNOWN_FAILURE) for case in known]
+        required += [PlannedCase(with_options(case, options), USERS_CASE) for case in bases[1:]]
+        self._fixed_cases = deque([*required, *self._unswept()])
+        self.size = max(options.examples - 1, len(required))
+        """How many cases there are to be."""
+        self.swept_earlier = len(self._sweep) - len(self._unswept())
+        self._generate(reference.out_of_reach, self.size - len(self._fixed_cases))
+        self._handed_out = self._recorded = 0
+        self.arcs: Arcs = defaultdict(set, {path: set(arcs) for path, arcs in corpus.arcs.items()})
+        """All that has been measured, in this campaign and in earlier ones on the same code."""
+        self._guiding_arcs = {(path, arc) for path, arcs in self.arcs.items() for arc in arcs}
+        """Those of runs that ended by themselves. What a run has reached when it is killed depends on timing."""
+        self._waiting: deque[tuple[int, KeptCase]] = deque(
+            (0, kept) for kept in corpus.kept for _ in range(kept.variations, _VARIATIONS)
+        )
+        """The variations that are due, each with the number of the first case that may be it."""
+
+    def _adopt_corpus(self, fingerprint: str) -> None:
+        """Drops what the corpus says about another version of the harness."""
+        corpus = self.corpus
+        if not fingerprint or fingerprint != corpus.fingerprint:
+            corpus.fingerprint, corpus.arcs = fingerprint, {}
+            # A sweep that is under way goes on, so that short campaigns on each commit still get through it.
+            if not self._unswept():
+                corpus.swept, corpus.kept = [], []
+
+    def _unswept(self) -> list[PlannedCase]:
+        swept = set(self.corpus.swept)
+        return [planned for planned in self._sweep if Variant.of(planned.case).key not in swept]
+
+    def next_case(self) -> PlannedCase | None:
+        """Returns the next case, or None if there is none, or none until more results have been recorded."""
+        if self._handed_out == self.size:
+            return None
+        if self._fixed_cases:
+            planned = self._fixed_cases.popleft()
+        elif self._guiding_arcs and self._handed_out - self._recorded >= _FEEDBACK_DELAY:
+            return None
+        else:
+            planned = self._random_case()
+        self._handed_out += 1
+        return planned
+
+    def _random_case(self) -> PlannedCase:
+        assert self._generator
+        case, kept = self._generator.draw(), None
+        if self._waiting and self._waiting[0][0] <= self._handed_out:
+            kept = self._waiting.popleft()[1]
+            case = _crossed(kept.variant.case(self._bases) or case, case)
+        return PlannedCase(with_options(case, self._options), RANDOM, kept)
+
+    def record(self, planned: PlannedCase, results: list[CaseResult]) -> None:
+        """Notes that the oldest outstanding case has run. It has no results if the time ran out in it."""
+        corpus, variant = self.corpus, Variant.of(planned.case)
+        if planned.family == RANDOM:
+            corpus.drawn[self._options.seed] = corpus.drawn.get(self._options.seed, 0) + 1
+            if planned.varied:
+                planned.varied.variations += 1
+        elif results and planned.family not in (KNOWN_FAILURE, USERS_CASE):
+            corpus.swept.append(variant.key)
+        # A case in which the harness crashes would mostly crash it again, before any added fault has fired.
+        if self.add_arcs(results) and all(result.ending != "crashed" for result in results):
+            corpus.kept = [*corpus.kept[-_MAX_KEPT + 1 :], kept := KeptCase(variant)]
+            self._waiting += [(self._recorded + _FEEDBACK_DELAY, kept)] * _VARIATIONS
+        self._recorded += 1
+
+    def add_arcs(self, results: Iterable[CaseResult]) -> bool:
+        """Adds what the runs have measured, and returns whether they have reached a new branch."""
+        count = len(self._guiding_arcs)
+        for result in results:
+            for path, arcs in result.arcs.items():
+                self.arcs[path] |= arcs
+                if result.ending in ("finished", "stopped", "crashed"):
+                    self._guiding_arcs.update((path, arc) for arc in arcs)
+        return len(self._guiding_arcs) > count
+
+    def not_reached(self) -> dict[str, int]:
+        """Returns how many cases of each family of the sweep neither this campaign nor an earlier one has run."""
+        return dict(Counter(planned.family for planned in self._unswept()))
+
+    def faults_not_reached(self) -> list[str]:
+        """Returns the kinds of fault for which no case of the sweep has been run."""
+        unswept = self._unswept()
+        tried = {fault.kind for planned in self._sweep if planned not in unswept for fault in planned.case.all_faults}
+        return [kind for kind in self.fault_kinds if kind not in tried]
+
+
+def _crossed(kept: Case, drawn: Case) -> Case:
+    """Returns a case with the faults of both. It has the scenario of `kept`, at the length of `drawn` if possible."""
+    scenario = kept.scenario
+    if inbox_length(scenario) and inbox_length(drawn.scenario):
+        default = inbox_scenario()
+        has_default_screen = (scenario.screen, scenario.scale) == (default.screen, default.scale)
+        scenario = (
+            drawn.scenario
+            if has_default_screen
+            else replace(drawn.scenario, screen=scenario.screen, scale=scenario.scale)
+        )
+    return replace(kept, scenario=scenario, settings=drawn.settings).with_more_faults([*drawn.faults, *drawn.detours])
+
+
+def _fingerprint(reference: Sample, bases: Sequence[Case], options: Options) -> str:
+    """Returns a hash that changes with the harness's code, prompts or cases, or "" if its code is not known."""
+    if options.command and not reference.report.process:
+        return ""
+    hasher = xxhash.xxh64(digest(reference.traces[0]).encode() + msgspec.json.encode(bases))
+    for path in sorted(reference.report.own_files):
+        with contextlib.suppress(OSError):
+            hasher.update(Path(path).read_bytes())
+    return hasher.hexdigest()
+
+
+def _bundled_cases(size: Size | None) -> Iterator[Case]:
+    """Yields the bundled scenarios that fit the screen size, if one is given.
+
+    `long-ledger` is left out, because the inbox scenario already tests long runs.
+    """
+    for name in bundled():
+        with contextlib.suppress(InputError):
+            case = scenario_case(name, size)
+            scenario = case.scenario
+            has_special_screen = scenario.scale != 1 or scenario.monitors
+            if name != "long-ledger" and not (size and has_special_screen):
+                yield case

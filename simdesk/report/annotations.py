@@ -1,0 +1,33 @@
+"""Writes verdicts as workflow commands, which GitHub Actions shows as annotations on the harness's source lines."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from simdesk.report.junit import JUnitTest, plain_text
+
+_LEVELS = {"fail": "error", "warn": "warning"}
+_MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def annotation_lines(tests: Iterable[JUnitTest]) -> Iterator[str]:
+    """Yields a command for each distinct failure and warning under GitHub Actions, and nothing anywhere else."""
+    if os.environ.get("GITHUB_ACTIONS") != "true":
+        return
+    seen = set()
+    for test in tests:
+        verdict = test.verdict
+        if not verdict.is_fail_or_warn or (key := (verdict.defect, verdict.status, verdict.source)) in seen:
+            continue
+        seen.add(key)
+        properties = {**_location(verdict.source), "title": f"simdesk {verdict.check}"}
+        listed = ",".join(f"{name}={value.translate(_PROPERTY_ESCAPES)}" for name, value in properties.items())
+        yield f"::{_LEVELS[verdict.status]} {listed}::{plain_text(test).translate(_MESSAGE_ESCAPES)}"
+
+
+def _location(source: str) -> dict[str, str]:
+    """Returns the properties for a line of a file in the repository. GitHub cannot show any other file."""
+    path, _, line = source.rpartition(":")
+    file, workspace = Path(path).resolve(), Path(os.environ.get("GITHUB_WORKSPACE", "")).resolve()
+    return {"file": str(file.relative_to(workspace)), "line": line} if path and file.is_relative_to(workspace) else {}
