@@ -7,6 +7,8 @@ import sys
 
 NAMES = [
     "command",
+    "fuzz",
+    "fuzz_profile",
     "desktop",
     "step",
     "startup",

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from statistics import mean
 
+from ci.benchmarks.release import RELEASE, released_python
 from ci.benchmarks.trace_shapes import SHAPES, shaped_trace
 from simdesk.cli import FAILED, PASSED, execute
 from simdesk.core.io.files import MEGABYTE
@@ -94,16 +95,12 @@ def table_line(shape, command, cells):
     return f"{shape:<25}{command:<7}" + "".join(f"{cell:>24}" for cell in cells)
 
 
-def main(other_python=None):
-    """`other_python` is the interpreter of another checkout of simdesk, whose commands are then timed too."""
-    pythons = {"the command, s": sys.executable}
-    if other_python:
-        pythons["the other checkout, s"] = Path(other_python).absolute()
-    print(table_line("", "", [*pythons, "in process, s", "output, MB"]))
-    step_pairs = [COMMAND_STEPS] * len(pythons) + [IN_PROCESS_STEPS] * 2
+def main():
+    print(table_line("", "", ["the command, s", f"that of {RELEASE}, s", "in process, s", "output, MB"]))
+    step_pairs = [COMMAND_STEPS] * 2 + [IN_PROCESS_STEPS] * 2
     print(table_line("steps", "", [f"{short:6} {long:6} {'ratio':>6}" for short, long in step_pairs]))
-    with ThreadPoolExecutor(WORKERS) as pool:
-        for lines in pool.map(partial(measure_shape, list(pythons.values())), SHAPES):
+    with released_python() as released, ThreadPoolExecutor(WORKERS) as pool:
+        for lines in pool.map(partial(measure_shape, [sys.executable, released]), SHAPES):
             print(*lines, sep="\n", flush=True)
 
 

@@ -1,7 +1,7 @@
 """Works out which line of the harness makes each call to simdesk, so that a report can name that line.
 
 The result is a *call stack*, reduced to the frames that matter: the innermost frame of each installed package, and then
-the innermost frame of the user's own files. The standard library, simdesk and well-known libraries are left out.
+the two innermost frames of the user's own files. The standard library, simdesk and well-known libraries are left out.
 
 A task, a pool thread or a child process has no frame of the code that started it. So the patches here pass the
 starter's call stack on to it.
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from simdesk_fakes.on_import import Patch, PatchTable
 
     Frame = tuple[str, str, int]
-    """The name of an installed package, or `OWN`; the path of a file; and a line number."""
+    """The name of an installed package, or `OWN` or `CALLER`; the path of a file; and a line number."""
 
 HEADER = "simdesk-caller"
 """The HTTP header that carries an encoded call stack."""
@@ -32,6 +32,8 @@ VARIABLE = "SIMDESK_CALLER"
 """The environment variable that holds the encoded call stack with which a child process was started."""
 OWN = ""
 """Stands in place of a package's name for a file that is not installed, such as the user's script."""
+CALLER = "."
+"""Stands in that place for the second frame of the user's own, which tells the uses of a shared helper apart."""
 
 _LIBRARIES = frozenset(
     """_pytest absl aiohttp anthropic anyio asyncclick backoff click cyclopts fastapi fire gevent google gradio httpcore
@@ -77,10 +79,13 @@ def _reduced(frames: Iterable[tuple[FrameType, int]]) -> list[Frame]:
             break
         if path not in _owners:
             _owners[path] = owner_of(path, str(frame.f_globals.get("__name__")))
-        if (owner := _owners[path]) is not None and all(owner != known for known, _, _ in stack):
-            stack.append((owner, os.path.abspath(path), line))
+        owner = _owners[path]
+        if stack and stack[-1][0] == OWN:
             if owner == OWN:
-                break
+                stack.append((CALLER, os.path.abspath(path), line))
+            break
+        if owner is not None and all(owner != known for known, _, _ in stack):
+            stack.append((owner, os.path.abspath(path), line))
     return stack
 
 
@@ -101,7 +106,7 @@ def _outward_frames(frame: FrameType | None) -> Iterator[tuple[FrameType, int]]:
 def current_stack() -> list[Frame]:
     """Returns the call stack of the running code."""
     stack = _reduced(_outward_frames(sys._getframe(1)))
-    if stack and stack[-1][0] == OWN:
+    if stack and stack[-1][0] in (OWN, CALLER):
         return stack
     starter = getattr(_current_task(), "_simdesk_starter", None) or getattr(_pool_thread, "starter", None)
     return _joined(stack, starter or decode(os.environ.get(VARIABLE, "")))
@@ -132,10 +137,14 @@ def exception_stack(error: BaseException, depth: int = 0) -> list[Frame]:
     return _joined(exception_stack(wrapped, depth + 1) if wrapped and is_wrapper else [], _raising_stack(error))
 
 
-def exit_stack() -> list[Frame]:
-    """Returns the call stack of the exception that is being handled, or else that of the running code."""
-    handled = sys.exc_info()[1]
-    return _joined(exception_stack(handled) if handled else [], current_stack())
+def exit_stack(status: object, caller: FrameType) -> list[Frame]:
+    """Returns the call stack that is the reason for a `sys.exit(status)` in `caller`, or an empty one."""
+    if handled := sys.exc_info()[1]:
+        return _joined(exception_stack(handled), current_stack())
+    # `sys.exit(main())` only passes on what was decided elsewhere.
+    code = caller.f_code
+    is_passed_on = isinstance(status, int) and (code.co_name == "<module>" or status not in code.co_consts)
+    return [] if is_passed_on else current_stack()
 
 
 def encode(stack: Iterable[Frame]) -> str:

@@ -33,7 +33,7 @@ def install() -> None:
 
     def exit(status: str | int | None = None, /) -> NoReturn:
         if status:
-            stack = callers.exit_stack()
+            stack = callers.exit_stack(status, sys._getframe(1))
             SECTIONS["stack"] = lambda: stack
         real_exit(status)
 

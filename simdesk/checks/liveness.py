@@ -18,7 +18,15 @@ from simdesk.checks.exemptions import (
     unanswered_message,
     unrecognised_summary_reason,
 )
-from simdesk.checks.output import EXCEPTION, error_to_quote, foreign_stack_trace, last_error, output_lines, own_output
+from simdesk.checks.output import (
+    EXCEPTION,
+    error_to_quote,
+    foreign_stack_trace,
+    has_crashed_thread,
+    last_error,
+    output_lines,
+    own_output,
+)
 from simdesk.checks.retry import VERY_LONG_WAIT_SECONDS
 from simdesk.checks.runaway import STEPS_IN_A_ROW, judge_runaway
 from simdesk.checks.steps import Step, steps
@@ -362,6 +370,8 @@ def _judge_missed_goal(trace: Trace) -> Verdict:
         "unmet": ending.unmet[0],
         "cost": f"{plural(len(ending.unmet), 'goal')} missed; score {ending.score:.2f}",
     }
+    if has_crashed_thread(ending.output):
+        evidence["output"] = last_error(trace)
     # The fault "warning" lets a call succeed but prints to stderr, which a harness may mistake for an error.
     got_error = last.call_corrupted or any(
         kind == "warning" or FAULT_KINDS[kind].causes_error for kind in last.desktop_faults
@@ -372,9 +382,10 @@ def _judge_missed_goal(trace: Trace) -> Verdict:
         message = "the harness stopped before the model had finished, perhaps at its own step limit"
         return Verdict("warn", message, last.exchange.number, evidence, cause=causes.STOPPED_WHILE_MODEL_WORKING)
     if gave_up:
-        evidence["hint"] = (
-            "it ended right after a recoverable error; if it had reached its step limit, have it print that"
-        )
+        if "output" not in evidence:
+            evidence["hint"] = (
+                "it ended right after a recoverable error; if it had reached its step limit, have it print that"
+            )
         cause, detail = causes.GAVE_UP_AT_RECOVERABLE_ERROR, last_step_detail(trace)
     else:
         cause, detail = causes.TASK_NOT_DONE, Detail(without_run_details(ending.unmet[0]))

@@ -52,6 +52,11 @@ def error_to_quote(trace: Trace) -> str:
     return next((line for line in reversed(output_lines(trace)) if not _LOGGED_WARNING.match(line)), error)
 
 
+def has_crashed_thread(output: str) -> bool:
+    """Whether Python has reported an exception that ended a thread, which leaves the exit status 0."""
+    return bool(re.search(r"^Exception in thread .*:\nTraceback", output, re.MULTILINE))
+
+
 def foreign_stack_trace(trace: Trace) -> list[str]:
     """Returns the last frames of a stack trace from another language than Python, preferring the harness's own."""
     frames = [line for line in own_output(trace).splitlines() if _FOREIGN_FRAME.fullmatch(line)]

@@ -17,7 +17,7 @@ from simdesk.core.trace.verdict import LIBRARY_EVIDENCE, Verdict
 
 _INPUT_CHECKS = ("action.", "feedback.failure", "feedback.effect", "user.stop", "user.consent", "liveness.recovery")
 """The checks, and families of checks, that judge what the harness gave the desktop or made of the result."""
-
+_DISPATCHED, _RAISED = "dispatched the action", "raised the error"
 
 Located = Exchange | InputEvent | ScreenshotEvent | Ending
 """The parts of a trace that have a source."""
@@ -28,17 +28,26 @@ def with_source(verdict: Verdict, trace: Trace) -> Verdict:
     if not verdict.is_fail_or_warn or not (found := _locate(verdict, trace)) or not found[0].source:
         return verdict
     located, role = found
+    if isinstance(located, InputEvent) and located.caller and role == _DISPATCHED:
+        role += f", called from {located.caller}"
     evidence = {"source": f"{located.source} {role}"}
     if located.library_source:
         evidence[LIBRARY_EVIDENCE] = located.library_source
     return replace(verdict, source=located.source, evidence=evidence | verdict.evidence)
 
 
+def is_raised_at_source(verdict: Verdict) -> bool:
+    """Whether the verdict's source is the line that raised an error."""
+    return verdict.evidence.get("source", "").startswith(f"{verdict.source} {_RAISED}")
+
+
 def _locate(verdict: Verdict, trace: Trace) -> tuple[Located, str] | None:
     """Returns the part of the trace that the verdict concerns, and the words that say what its line did."""
     ending = trace.ending
-    if verdict.check == "liveness.exit" and ending.kind in ("crashed", "hung"):
-        return ending, "raised the error" if ending.kind == "crashed" else "is where it was stuck"
+    if verdict.check == "liveness.exit" and ending.kind in ("crashed", "hung") and ending.source:
+        return ending, _RAISED if ending.kind == "crashed" else "is where it was stuck"
+    if verdict.check in ("liveness.goal", "liveness.finish") and ending.kind == "finished" and ending.source:
+        return ending, f"{_RAISED}, which ended a thread"
     if verdict.check.startswith(_INPUT_CHECKS):
         all_steps = steps_with_lost_replies(trace)
         count = bisect_right(all_steps, verdict.request or 0, key=lambda step: step.exchange.number)
@@ -54,7 +63,7 @@ def _locate_desktop_call(verdict: Verdict, step: Step, trace: Trace) -> tuple[Lo
         # A screenshot that fails leaves no event.
         return next(((event, "takes the screenshots") for event in trace.of(ScreenshotEvent)), None)
     if inputs := step.of(InputEvent):
-        return _faulty_input(verdict, step, inputs), "dispatched the action"
+        return _faulty_input(verdict, step, inputs), _DISPATCHED
     # The action was dropped, so the nearest that the trace has is a line that dispatches others.
     others = [event for event in trace.of(InputEvent) if not isinstance(event.action, Wait)]
     nearest = min(others, key=lambda event: abs(event.time - step.exchange.end), default=None)

@@ -14,18 +14,24 @@ from msgspec.structs import replace
 
 from simdesk.core.scenario.case import Case
 from simdesk.core.text import plural
-from simdesk.core.trace.verdict import NOT_TESTED_CHECK, SCENARIO_SPECIFIC_CAUSES, find_not_tested, is_failure
+from simdesk.core.trace.verdict import (
+    NOT_DRIVEN,
+    NOT_TESTED_CHECK,
+    SCENARIO_SPECIFIC_CAUSES,
+    find_not_tested,
+    is_failure,
+)
 from simdesk.fuzz.branch_coverage import count_branches, unreached_handlers
 from simdesk.fuzz.candidates import Candidate, Candidates
 from simdesk.fuzz.case_runner import CaseResult, OutOfTime, explore_case
 from simdesk.fuzz.confirmation import Confirmer
-from simdesk.fuzz.corpus import Variant, corpus_path, load_corpus, save_corpus
+from simdesk.fuzz.corpus import CaseVariant, corpus_path, load_corpus, save_corpus
 from simdesk.fuzz.executors import JobExecutor, PendingJob, results_in_order
-from simdesk.fuzz.plan import KNOWN_FAILURE, CasePlan, PlannedCase, first_case, with_options
+from simdesk.fuzz.plan import KNOWN_FAILURE, KNOWN_WARNING, CasePlan, PlannedCase, first_case, with_options
 from simdesk.fuzz.probe import Calibrator, run_reference
 from simdesk.fuzz.shrink import shrink
 from simdesk.fuzz.time_budget import TimeBudget
-from simdesk.report.campaign import CorpusUse, Coverage, FaultCounts
+from simdesk.report.campaign import Coverage, FaultCounts
 from simdesk.runner.launch import Launch
 from simdesk.runner.options import Options
 
@@ -49,8 +55,8 @@ class Campaign:
         self._plan: CasePlan | None = None
         self._launch, self._workers = Launch(), executor.workers
         self._confirmer = Confirmer(executor, budget)
-        self._retried: list[Variant] = []
-        """The known failures that have been run again."""
+        self._retried: list[CaseVariant] = []
+        """The corpus's failures and warnings that have been run again."""
         self.first_case = first_case(bases, options)
         self.candidates = Candidates(options.accept)
         self.dismissed: list[Candidate] = []
@@ -129,15 +135,17 @@ class Campaign:
             if results:
                 self._count(results)
                 yield from self._collect(results)
-                if planned.family == KNOWN_FAILURE:
-                    self._note_retry(planned.case, results)
+                if planned.family in (KNOWN_FAILURE, KNOWN_WARNING):
+                    self._note_retry(planned, results)
         if self.coverage.cases < self.coverage.planned:
             self.coverage.ending = "time"
 
-    def _note_retry(self, case: Case, results: list[CaseResult]) -> None:
-        self._retried.append(Variant.of(case))
-        if not any(result.has_failure for result in results):
-            self.coverage.corpus.fixed += 1
+    def _note_retry(self, planned: PlannedCase, results: list[CaseResult]) -> None:
+        self._retried.append(CaseVariant.of(planned.case))
+        if planned.family == KNOWN_FAILURE:
+            self.coverage.corpus.retried += 1
+            if not any(result.has_failure for result in results):
+                self.coverage.corpus.fixed += 1
 
     def _collect(self, results: list[CaseResult]) -> Progress:
         for result in results:
@@ -153,7 +161,9 @@ class Campaign:
         if not (verdict := find_not_tested(result.verdicts)):
             return False
         users_cases = (with_options(base, self._options) for base in self._bases)
-        return verdict.cause not in SCENARIO_SPECIFIC_CAUSES or result.case in users_cases
+        # The probe has shown that the harness can be driven, so it has only refused this scenario's actions.
+        is_refusal = verdict.cause == NOT_DRIVEN and not result.unsupported_reason
+        return not (verdict.cause in SCENARIO_SPECIFIC_CAUSES or is_refusal) or result.case in users_cases
 
     def _settle_candidates(self) -> Progress:
         """Shrinks and confirms the candidates that are new. The failures go first, in case the time runs out."""
@@ -243,9 +253,7 @@ class Campaign:
         if plan := self._plan:
             coverage.not_reached = plan.not_reached()
             coverage.faults_not_reached = [kind for kind in plan.faults_not_reached() if kind not in coverage.faults]
-            coverage.corpus = CorpusUse(
-                str(self._corpus_path), len(self._retried), coverage.corpus.fixed, plan.swept_earlier
-            )
+            coverage.corpus.path, coverage.corpus.swept_earlier = str(self._corpus_path), plan.swept_earlier
             if plan.arcs:
                 coverage.branches, coverage.unreached_handlers = (
                     count_branches(plan.arcs),
@@ -260,15 +268,31 @@ class Campaign:
         if not self._plan:
             return
         corpus = self._corpus
-        not_retried = [variant for variant in corpus.failures if variant not in self._retried]
-        failing = [
-            Variant.of(candidate.case)
-            for candidate in self.candidates
-            if is_failure(candidate.verdict) and (candidate.finding or not candidate.is_settled)
+        standing = [candidate for candidate in self.candidates if candidate.finding or not candidate.is_settled]
+        failing = [candidate for candidate in standing if is_failure(candidate.verdict)]
+        warning = [candidate for candidate in standing if candidate.verdict.status == "warn"]
+        corpus.failures = self._cases_to_retry(failing, corpus.failures)
+        corpus.warnings = [
+            variant for variant in self._cases_to_retry(warning, corpus.warnings) if variant not in corpus.failures
         ]
-        corpus.failures = [*dict.fromkeys([*failing, *not_retried])]
-        corpus.arcs = {path: sorted(arcs) for path, arcs in self._plan.arcs.items()}
+        self._plan.complete_corpus()
         save_corpus(corpus, self._corpus_path)
+
+    def _cases_to_retry(self, candidates: list[Candidate], known: list[CaseVariant]) -> list[CaseVariant]:
+        found = [CaseVariant.of(case) for candidate in candidates for case in candidate.cases_to_retry]
+        return [*dict.fromkeys([*found, *(variant for variant in known if variant not in self._retried)])]
+
+    def why_too_short(self) -> str | None:
+        """Returns why a campaign that ran out of time has tested too little to pass, if it has."""
+        if self.coverage.ending != "time":
+            return None
+        if not self._plan:
+            return "the time ran out during the first case"
+        if count := self._plan.required_left:
+            return f"the time ran out with {plural(count, 'case')} not run, which you named or which failed before"
+        return (
+            "the time ran out before any fault was tried" if self.coverage.cases == 1 < self.coverage.planned else None
+        )
 
 
 def _sharing_recording(results: list[CaseResult], case: Case) -> list[CaseResult]:

@@ -10,7 +10,7 @@ from simdesk.checks.baseline import AcceptedFailure, entries_for
 from simdesk.core.scenario.case import Case
 from simdesk.core.trace.verdict import NOT_TESTED_CHECK, Defect, Verdict, find_not_tested
 from simdesk.fuzz.case_runner import CaseResult, Finding
-from simdesk.fuzz.corpus import Variant
+from simdesk.fuzz.corpus import CaseVariant
 from simdesk.fuzz.root_causes import root_cause
 from simdesk.fuzz.shrink import Example
 
@@ -21,10 +21,10 @@ class Candidate:
 
     example: Example
     """The best case to start shrinking from."""
-    cases: dict[Variant, Case] = field(default_factory=dict)
+    cases: dict[CaseVariant, Case] = field(default_factory=dict)
     """All the different cases that showed it."""
-    verdicts: dict[Defect, Verdict] = field(default_factory=dict)
-    """The first verdict of each defect that has this root cause."""
+    first_examples: dict[Defect, Example] = field(default_factory=dict)
+    """The first example of each defect that has this root cause."""
     shrunk: Example | None = None
     finding: Finding | None = None
     is_settled: bool = False
@@ -40,6 +40,12 @@ class Candidate:
     def case(self) -> Case:
         """The smallest case that is known to show it."""
         return self.finding.trace.case if self.finding else (self.shrunk or self.example).case
+
+    @property
+    def cases_to_retry(self) -> list[Case]:
+        """A case for each of its defects, since a change to the harness may mend only some of them."""
+        others = (example.case for defect, example in self.first_examples.items() if defect != self.verdict.defect)
+        return [self.case, *others]
 
 
 class Candidates:
@@ -72,11 +78,11 @@ class Candidates:
             is_new = root_cause(verdict) not in self._by_root_cause
             example = Example.of(result, verdict)
             candidate = self._by_root_cause.setdefault(root_cause(verdict), Candidate(example))
-            candidate.cases[Variant.of(result.case)] = result.case
+            candidate.cases[CaseVariant.of(result.case)] = result.case
             if candidate.is_settled:
                 continue
             has_become_failure = verdict.status == "fail" and candidate.verdict.status != "fail"
-            candidate.verdicts.setdefault(verdict.defect, verdict)
+            candidate.first_examples.setdefault(verdict.defect, example)
             candidate.example = min(candidate.example, example, key=_rank)
             if is_new or has_become_failure:
                 yield candidate
@@ -88,7 +94,7 @@ class Candidates:
 
     def remove(self, candidate: Candidate) -> None:
         self._by_root_cause = {key: other for key, other in self._by_root_cause.items() if other is not candidate}
-        self._failures = [verdict for verdict in self._failures if verdict.defect not in candidate.verdicts]
+        self._failures = [verdict for verdict in self._failures if verdict.defect not in candidate.first_examples]
         self._baseline_entries = entries_for(self._failures)
 
     def confirmed_failures(self) -> list[Verdict]:
@@ -96,8 +102,8 @@ class Candidates:
 
         A failure that is only a consequence of another is never a candidate, and is kept.
         """
-        confirmed = {defect for candidate in self if candidate.finding for defect in candidate.verdicts}
-        seen = {defect for candidate in self for defect in candidate.verdicts}
+        confirmed = {defect for candidate in self if candidate.finding for defect in candidate.first_examples}
+        seen = {defect for candidate in self for defect in candidate.first_examples}
         return [verdict for verdict in self._failures if verdict.defect in confirmed or verdict.defect not in seen]
 
 

@@ -70,13 +70,12 @@ class CaseRunner:
         """Runs the case, and returns one trace for each of its phases. Fills `report` if that is given."""
         if time.time() >= self.launch.deadline:
             raise OutOfTime
-        traces = []
-        for trace in run_phases(case, self.harness, dataclasses.replace(self.launch, report=report or ProcessReport())):
+        traces = run_faithfully(case, self.harness, dataclasses.replace(self.launch, report=report or ProcessReport()))
+        for trace in traces:
             if trace.ending.kind == "interrupted":
                 raise KeyboardInterrupt
             if trace.ending.kind == "cut":
                 raise OutOfTime
-            traces.append(trace)
         return traces
 
     def problems(self, trace: Trace) -> list[Verdict]:
@@ -100,6 +99,18 @@ class CaseRunner:
             trace.ending.kind,
             report.arcs,
         )
+
+
+def run_faithfully(case: Case, harness: Harness, launch: Launch) -> list[Trace]:
+    """Runs a case's phases, and again with real stand-in processes if answering in process may have hidden a race."""
+    traces = []
+    for trace in run_phases(case, harness, launch):
+        traces.append(trace)
+        if trace.ending.kind in ("interrupted", "cut"):
+            return traces
+    if launch.inline_programs and launch.report.has_overlapping_programs:
+        return run_faithfully(case, harness, dataclasses.replace(launch, inline_programs=False))
+    return traces
 
 
 def _distinct_problems(verdicts: list[Verdict], trace: Trace) -> list[Verdict]:

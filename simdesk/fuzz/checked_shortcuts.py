@@ -7,13 +7,13 @@ first time that it shows.
 import dataclasses
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from simdesk.checks.judging import all_verdicts
 from simdesk.core.scenario.case import Case
 from simdesk.core.trace.events import Trace
 from simdesk.core.trace.verdict import NOT_TESTED_CHECK, SKIPPED, Verdict
-from simdesk.fuzz.case_runner import CaseRunner
+from simdesk.fuzz.case_runner import CaseRunner, run_faithfully
 from simdesk.fuzz.executors import in_process_executor
 from simdesk.fuzz.probe import Calibrator, sample_of
 from simdesk.runner.episode import run_phases
@@ -29,23 +29,24 @@ JudgedRun = tuple[Trace, list[Verdict]]
 def run_with_shortcuts(runner: CaseRunner, cases: Sequence[Case], options: Options) -> Iterator[JudgedRun]:
     """Yields each phase of each case, with all its verdicts."""
 
-    def run(case: Case, launch: Launch) -> Iterator[JudgedRun]:
-        return ((trace, all_verdicts(trace, runner.policy)) for trace in run_phases(case, runner.harness, launch))
+    def judged(traces: Iterable[Trace]) -> Iterator[JudgedRun]:
+        return ((trace, all_verdicts(trace, runner.policy)) for trace in traces)
 
     may_use_shortcuts = options.command and options.shortcuts and not options.x11 and len(cases) >= _MIN_CASES
     launch = Launch(observe="imports") if may_use_shortcuts else Launch()
     confirmed: set[object] = set()
     for case in cases:
         if launch == Launch():
-            yield from run(case, launch)
+            yield from judged(run_phases(case, runner.harness))
             continue
         started_at = time.monotonic()
-        runs = [*run(case, launch := dataclasses.replace(launch, report=ProcessReport()))]
-        seconds, traces = time.monotonic() - started_at, [trace for trace, _ in runs]
+        launch = dataclasses.replace(launch, report=ProcessReport())
+        traces = run_faithfully(case, runner.harness, launch)
+        seconds, runs = time.monotonic() - started_at, [*judged(traces)]
         # Without a process, the command is no Python program that simdesk could have changed.
         may_be_changed = launch.process or launch.report.process or traces[0].ending.kind == "crashed"
         if may_be_changed and (problems := _problems(runs)) - confirmed and traces[-1].ending.kind != "interrupted":
-            runs = [*run(case, Launch())]
+            runs = [*judged(run_phases(case, runner.harness))]
             if _problems(runs) != problems:
                 launch = Launch()
             confirmed |= _problems(runs)

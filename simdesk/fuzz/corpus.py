@@ -1,6 +1,6 @@
 """Loads and saves a corpus: what earlier campaigns on one harness have run and found, for the next one to build on.
 
-A corpus names no scenario file and holds no recording. Each of its cases is a `Variant` of one that the campaign has.
+A corpus names no scenario file and holds no recording. Each of its cases is a variant of one that the campaign has.
 """
 
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ VERSION = 1
 MAX_BYTES = 50 * MEGABYTE
 
 
-class Variant(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class CaseVariant(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A case, described by the few things in which a campaign's cases differ."""
 
     scenario: str
@@ -42,7 +42,7 @@ class Variant(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     detours: tuple[Detour, ...] = ()
 
     @classmethod
-    def of(cls, case: Case) -> "Variant":
+    def of(cls, case: Case) -> "CaseVariant":
         scenario = case.scenario
         # A later phase of a scenario is named `NAME#NUMBER`, and is reached by running the first.
         name = scenario.name.partition("#")[0]
@@ -54,7 +54,7 @@ class Variant(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 
     def case(self, bases: Sequence[Case]) -> Case | None:
         """Returns the case, or None if its scenario is not among `bases`, the user's cases, and is not simdesk's."""
-        base = next((base for base in bases if Variant.of(base).scenario == self.scenario), None)
+        base = next((base for base in bases if CaseVariant.of(base).scenario == self.scenario), None)
         if not base and (self.scenario in bundled() or inbox_from_name(self.scenario)):
             base = scenario_case(self.scenario)
         if not base:
@@ -67,7 +67,7 @@ class Variant(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 class KeptCase(Struct, forbid_unknown_fields=True):
     """A case that was the first to reach some branch of the harness."""
 
-    variant: Variant
+    variant: CaseVariant
     variations: Annotated[int, Meta(ge=0)] = 0
     """How many variations of it have been run."""
 
@@ -76,10 +76,12 @@ class Corpus(Struct, kw_only=True, forbid_unknown_fields=True):
     format: str = FORMAT
     version: int = VERSION
     fingerprint: str = ""
-    """A hash of the harness's code and behaviour when this was saved, or "" if its code is not known."""
-    failures: list[Variant] = []
+    """The harness's `Fingerprint` when this was saved, or "" if its code is not known."""
+    failures: list[CaseVariant] = []
+    """A case for each defect that failed a check."""
+    warnings: list[CaseVariant] = []
     swept: list[str] = []
-    """The `Variant.key` of each case of the sweep that has been run."""
+    """The `CaseVariant.key` of each case of the sweep that has been run."""
     drawn: dict[int, Annotated[int, Meta(ge=0)]] = {}
     """For each seed, how many random cases have been run."""
     kept: list[KeptCase] = []
@@ -103,7 +105,7 @@ def load_corpus(path: Path, bases: Sequence[Case]) -> Corpus:
     text = read_text(path, MAX_BYTES)
     require_version(text, FORMAT, VERSION, path)
     corpus = decode_json(text, Corpus, path)
-    for variant in [*corpus.failures, *(kept.variant for kept in corpus.kept)]:
+    for variant in [*corpus.failures, *corpus.warnings, *(kept.variant for kept in corpus.kept)]:
         if not (case := variant.case(bases)):
             raise InputError(f"there is no scenario {variant.scenario!r}; delete this file to start over", path)
         validate_case(case, path)

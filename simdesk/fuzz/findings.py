@@ -11,6 +11,7 @@ from typing import NamedTuple
 import xxhash
 from msgspec.structs import replace
 
+from simdesk.checks import causes
 from simdesk.core.io.outputs import first_available
 from simdesk.core.scenario.case import Case
 from simdesk.core.text import excerpt
@@ -60,13 +61,13 @@ class FindingStore:
         campaign = self._campaign
         self._archive.try_to_write(campaign.save_corpus)
         reports = [report for candidate in campaign.candidates if (report := self._report(candidate))]
-        reported = {defect for candidate in campaign.candidates for defect in candidate.verdicts}
+        reported = {defect for candidate in campaign.candidates for defect in candidate.first_examples}
         for candidate in campaign.dismissed:
-            if reported.isdisjoint(candidate.verdicts):
-                reported.update(candidate.verdicts)
+            if reported.isdisjoint(candidate.first_examples):
+                reported.update(candidate.first_examples)
                 self._note_nondeterminism(candidate)
-        if campaign.coverage.ending == "time" and not campaign.coverage.cases:
-            verdict = _out_of_time("the time ran out during the first case")
+        if reason := campaign.why_too_short():
+            verdict = _out_of_time(reason)
             reports.append(self._save_case_only(campaign.first_case, verdict, self._out / _file_name(verdict)))
         return CampaignReports(
             *(
@@ -99,8 +100,9 @@ class FindingStore:
 
     def _note_nondeterminism(self, candidate: Candidate) -> None:
         verdict, saved_path = candidate.verdict, self._archive.actual_path(self._path(candidate))
-        details = "; ".join([verdict.message, *verdict.evidence.values()])
-        description = f"{verdict.check} did not show again when its case was rerun alone ({saved_path}): {details}"
+        details = "; ".join(filter(None, [verdict.message, verdict.source, verdict.evidence.get("output")]))
+        rerun = f"when its case was rerun alone and without shortcuts ({saved_path})"
+        description = f"{verdict.check} did not show again {rerun}: {details}"
         self._campaign.coverage.nondeterminism.append(description)
 
     def _save_case_only(self, case: Case, verdict: Verdict, path: Path) -> RunReport:
@@ -133,7 +135,9 @@ def _out_of_time(message: str, evidence: dict[str, str] | None = None) -> Verdic
 
 def _with_other_errors(verdict: Verdict, candidate: Candidate) -> Verdict:
     """Adds the other defects that have the same root cause to the verdict's evidence."""
-    errors = [_describe(other) for other in candidate.verdicts.values() if other.defect != verdict.defect]
+    errors = [
+        _describe(other.verdict) for defect, other in candidate.first_examples.items() if defect != verdict.defect
+    ]
     if not errors:
         return verdict
     lines = errors[:_MAX_LISTED_ERRORS]
@@ -147,6 +151,8 @@ def _describe(verdict: Verdict) -> str:
     evidence = verdict.evidence
     if verdict.check == "liveness.exit":
         return excerpt(evidence.get("output", verdict.message))
+    if verdict.cause.startswith(causes.ACTION_DROPPED):
+        return f"{evidence['asked']} is dropped"
     if "done" in evidence:
         return f"{evidence['asked']} is done as {evidence['done']}"
     return evidence.get("why", verdict.message)

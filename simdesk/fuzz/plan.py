@@ -1,17 +1,14 @@
 """Decides which cases a campaign runs, and in which order, and keeps its corpus up to date.
 
-The order is: the corpus's known failures, the user's own cases, what is left of the sweep, and then random cases. A
-random case is first used to vary a case that has reached new branches of the harness, while there is such a case.
+The order is: the corpus's known failures, the user's own cases, the known warnings, what is left of the sweep, and then
+random cases. A random case is first used to vary a case that has reached new branches of the harness, if there is one.
 """
 
 import contextlib
 from collections import Counter, defaultdict, deque
 from collections.abc import Container, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-import xxhash
 from msgspec.structs import replace
 
 from simdesk.core.computer.geometry import Size
@@ -19,9 +16,9 @@ from simdesk.core.errors import InputError
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import FAULT_KINDS
 from simdesk.core.scenario.file import bundled
-from simdesk.core.trace.digest import digest
 from simdesk.fuzz.case_runner import CaseResult
-from simdesk.fuzz.corpus import Corpus, KeptCase, Variant
+from simdesk.fuzz.corpus import CaseVariant, Corpus, KeptCase
+from simdesk.fuzz.fingerprint import Fingerprint
 from simdesk.fuzz.generate import CaseGenerator
 from simdesk.fuzz.probe import Sample, faults_out_of_reach
 from simdesk.fuzz.sweep import sweep
@@ -31,7 +28,7 @@ from simdesk.runner.inbox import inbox_length, inbox_scenario
 from simdesk.runner.launch import Arcs
 from simdesk.runner.options import Options
 
-KNOWN_FAILURE, USERS_CASE, RANDOM = "known failures", "your cases", "random cases"
+KNOWN_FAILURE, KNOWN_WARNING, USERS_CASE, RANDOM = "known failures", "known warnings", "your cases", "random cases"
 """The families of cases, beside those of the sweep."""
 
 _FEEDBACK_DELAY = 32
@@ -92,16 +89,25 @@ class CasePlan(contextlib.ExitStack):
             for family, case in sweep(first_case(bases, options), others)
             if all(fault.kind not in reference.out_of_reach for fault in case.all_faults)
         ]
-        self._adopt_corpus(_fingerprint(reference, bases, options))
-        known = [case for variant in corpus.failures if (case := variant.case(bases))]
-        required = [PlannedCase(with_options(case, options), KNOWN_FAILURE) for case in known]
+        self._sweep_keys = {CaseVariant.of(planned.case).key for planned in self._sweep}
+        self._fingerprint = Fingerprint(reference, bases, options)
+        if not corpus.fingerprint or corpus.fingerprint != self._fingerprint.with_files(corpus.arcs):
+            # What another version of the harness has passed says nothing about this one.
+            corpus.arcs, corpus.swept, corpus.kept = {}, [], []
+        required = [*self._known_cases(corpus.failures, KNOWN_FAILURE)]
         required += [PlannedCase(with_options(case, options), USERS_CASE) for case in bases[1:]]
-        self._fixed_cases = deque([*required, *self._unswept()])
+        self.required_left = len(required)
+        """How many of the known failures and the user's cases have not been run yet."""
+        # A known case that is still to come in the sweep is not run twice.
+        known = {*corpus.failures, *corpus.warnings}
+        unswept = [planned for planned in self._unswept() if CaseVariant.of(planned.case) not in known]
+        self._fixed_cases = deque([*required, *self._known_cases(corpus.warnings, KNOWN_WARNING), *unswept])
         self.size = max(options.examples - 1, len(required))
         """How many cases there are to be."""
         self.swept_earlier = len(self._sweep) - len(self._unswept())
         self._generate(reference.out_of_reach, self.size - len(self._fixed_cases))
         self._handed_out = self._recorded = 0
+        self._is_cut = False
         self.arcs: Arcs = defaultdict(set, {path: set(arcs) for path, arcs in corpus.arcs.items()})
         """All that has been measured, in this campaign and in earlier ones on the same code."""
         self._guiding_arcs = {(path, arc) for path, arcs in self.arcs.items() for arc in arcs}
@@ -111,18 +117,18 @@ class CasePlan(contextlib.ExitStack):
         )
         """The variations that are due, each with the number of the first case that may be it."""
 
-    def _adopt_corpus(self, fingerprint: str) -> None:
-        """Drops what the corpus says about another version of the harness."""
-        corpus = self.corpus
-        if not fingerprint or fingerprint != corpus.fingerprint:
-            corpus.fingerprint, corpus.arcs = fingerprint, {}
-            # A sweep that is under way goes on, so that short campaigns on each commit still get through it.
-            if not self._unswept():
-                corpus.swept, corpus.kept = [], []
+    def _known_cases(self, variants: list[CaseVariant], family: str) -> Iterator[PlannedCase]:
+        cases = filter(None, (variant.case(self._bases) for variant in variants))
+        return (PlannedCase(with_options(case, self._options), family) for case in cases)
+
+    def complete_corpus(self) -> None:
+        """Stores what has been measured in the corpus, with the fingerprint of the harness that it holds for."""
+        self.corpus.arcs = {path: sorted(arcs) for path, arcs in self.arcs.items()}
+        self.corpus.fingerprint = self._fingerprint.with_files(self.arcs)
 
     def _unswept(self) -> list[PlannedCase]:
         swept = set(self.corpus.swept)
-        return [planned for planned in self._sweep if Variant.of(planned.case).key not in swept]
+        return [planned for planned in self._sweep if CaseVariant.of(planned.case).key not in swept]
 
     def next_case(self) -> PlannedCase | None:
         """Returns the next case, or None if there is none, or none until more results have been recorded."""
@@ -147,13 +153,18 @@ class CasePlan(contextlib.ExitStack):
 
     def record(self, planned: PlannedCase, results: list[CaseResult]) -> None:
         """Notes that the oldest outstanding case has run. It has no results if the time ran out in it."""
-        corpus, variant = self.corpus, Variant.of(planned.case)
+        corpus, variant = self.corpus, CaseVariant.of(planned.case)
+        self._is_cut = self._is_cut or not results
         if planned.family == RANDOM:
-            corpus.drawn[self._options.seed] = corpus.drawn.get(self._options.seed, 0) + 1
-            if planned.varied:
-                planned.varied.variations += 1
-        elif results and planned.family not in (KNOWN_FAILURE, USERS_CASE):
+            # The next campaign goes on from the first random case that was cut off.
+            if not self._is_cut:
+                corpus.drawn[self._options.seed] = corpus.drawn.get(self._options.seed, 0) + 1
+                if planned.varied:
+                    planned.varied.variations += 1
+        elif results and variant.key in self._sweep_keys and variant.key not in corpus.swept:
             corpus.swept.append(variant.key)
+        if results and planned.family in (KNOWN_FAILURE, USERS_CASE):
+            self.required_left -= 1
         # A case in which the harness crashes would mostly crash it again, before any added fault has fired.
         if self.add_arcs(results) and all(result.ending != "crashed" for result in results):
             corpus.kept = [*corpus.kept[-_MAX_KEPT + 1 :], kept := KeptCase(variant)]
@@ -193,17 +204,6 @@ def _crossed(kept: Case, drawn: Case) -> Case:
             else replace(drawn.scenario, screen=scenario.screen, scale=scenario.scale)
         )
     return replace(kept, scenario=scenario, settings=drawn.settings).with_more_faults([*drawn.faults, *drawn.detours])
-
-
-def _fingerprint(reference: Sample, bases: Sequence[Case], options: Options) -> str:
-    """Returns a hash that changes with the harness's code, prompts or cases, or "" if its code is not known."""
-    if options.command and not reference.report.process:
-        return ""
-    hasher = xxhash.xxh64(digest(reference.traces[0]).encode() + msgspec.json.encode(bases))
-    for path in sorted(reference.report.own_files):
-        with contextlib.suppress(OSError):
-            hasher.update(Path(path).read_bytes())
-    return hasher.hexdigest()
 
 
 def _bundled_cases(size: Size | None) -> Iterator[Case]:

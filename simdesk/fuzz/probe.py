@@ -126,8 +126,8 @@ class Calibrator:
 
     def calibrate(self, measures_branches: bool = False) -> Calibration:
         for launch in self._launches(measures_branches):
-            if sample := self._try(launch):
-                return Calibration(launch, self._workers, sample.result, self._notes, self._nondeterminism)
+            if calibration := self._try(launch):
+                return calibration
         return Calibration(Launch(), self._workers, self._reference.result, self._notes, self._nondeterminism)
 
     def _launches(self, measures_branches: bool) -> Iterator[Launch]:
@@ -150,12 +150,15 @@ class Calibrator:
             yield replace(plain, node_start=True)
         yield plain
 
-    def _try(self, launch: Launch) -> Sample | None:
-        """Returns a run with these settings if they suit the harness. May find that it needs a single worker."""
+    def _try(self, launch: Launch) -> Calibration | None:
+        """Returns a calibration if these settings suit the harness. May find that it needs a single worker."""
         samples = self._run_copies(launch)
         if failure := next(filter(None, (sample.report.fork_failure for sample in samples)), None):
             self._note_unused(launch, failure)
             return None
+        if launch.inline_programs and any(sample.report.has_overlapping_programs for sample in samples):
+            self._notes.append("the stand-ins run as processes, since the harness does not wait for each")
+            return self._try(replace(launch, inline_programs=False))
         if self._workers > 1:
             resources = self._reference.report.resources
             if shared := {name for sample in samples for name in sample.report.resources & resources}:
@@ -166,7 +169,7 @@ class Calibrator:
                 self._workers, samples = 1, alone
                 self._notes.append("one worker is used, since copies of the harness disturb each other")
         if self._all_match(samples):
-            return samples[0]
+            return Calibration(launch, self._workers, samples[0].result, self._notes, self._nondeterminism)
         self._note_unused(launch, "the harness behaves differently")
         return None
 

@@ -13,6 +13,7 @@ them all, as far as their sources and causes show that:
 from collections.abc import Hashable
 
 from simdesk.checks import causes
+from simdesk.checks.sources import is_raised_at_source
 from simdesk.core.trace.verdict import LIBRARY_EVIDENCE, NOT_TESTED_CHECK, Verdict, without_run_details
 
 _UNCHECKED_REPLY_CAUSES = (causes.FINISHED_AT_EMPTY_REPLY, causes.FINISHED_AT_TRUNCATED_REPLY)
@@ -23,8 +24,8 @@ def root_cause(verdict: Verdict) -> Hashable:
     """Returns a value that is equal for verdicts with the same root cause."""
     if verdict.check == NOT_TESTED_CHECK:
         return without_run_details(verdict.message)
-    if site := _crash_site(verdict):
-        return "crash", site
+    if is_raised_at_source(verdict):
+        return "crash", _site(verdict)
     if verdict.cause.startswith(causes.ACTION_DROPPED):
         return "dropped action"
     if verdict.cause in _UNCHECKED_REPLY_CAUSES:
@@ -41,11 +42,6 @@ def root_cause(verdict: Verdict) -> Hashable:
 def is_same_problem(one: Verdict, other: Verdict) -> bool:
     """Whether two verdicts have the same defect, status and root cause."""
     return (one.defect, one.status, root_cause(one)) == (other.defect, other.status, root_cause(other))
-
-
-def _crash_site(verdict: Verdict) -> Hashable:
-    is_crash = verdict.check == "liveness.exit" and verdict.cause.startswith("crashed")
-    return _site(verdict) if is_crash and verdict.source else None
 
 
 def _site(verdict: Verdict) -> Hashable:

@@ -89,6 +89,7 @@ _ENDING_SENTENCES = {
 _MAX_UNJUDGED_REASONS = 5
 _MAX_LISTED_FAULTS = 3
 _MAX_LISTED_HANDLERS = 8
+_MAX_LISTED_KINDS = 6
 
 
 def finding_lines(report: RunReport) -> Iterator[str]:
@@ -147,21 +148,23 @@ def _coverage_rows(coverage: Coverage) -> Iterator[tuple[str, str]]:
         cases = f"{coverage.cases} of {cases}"
     yield "ran", f"{cases}, {plural(coverage.requests, 'request')}, {coverage.seconds:g} s"
     if coverage.shortcuts:
-        yield "with", ", ".join([plural(coverage.workers, "worker"), *coverage.shortcuts])
+        yield "with", f"{plural(coverage.workers, 'worker')}, and the shortcuts: {', '.join(coverage.shortcuts)}"
     for note in coverage.notes:
         yield "note", note
     yield from _corpus_rows(coverage.corpus)
     if coverage.not_reached:
         families = ", ".join(f"{family} ({count})" for family, count in coverage.not_reached.items())
-        yield "not reached", f"{plural(sum(coverage.not_reached.values()), 'case')} of the sweep: {families}"
+        yield "not reached", f"{plural(sum(coverage.not_reached.values()), 'fixed case')}: {families}"
     if coverage.faults_not_reached:
-        yield "not reached", f"the faults {', '.join(coverage.faults_not_reached)}"
+        kinds = coverage.faults_not_reached
+        more = f" and {len(kinds) - _MAX_LISTED_KINDS} more" if len(kinds) > _MAX_LISTED_KINDS else ""
+        yield "not reached", f"the faults {', '.join(kinds[:_MAX_LISTED_KINDS])}{more}"
 
     fired = sum(counts.fired for counts in coverage.faults.values())
     planned = sum(counts.planned for counts in coverage.faults.values())
     never_fired = [kind for kind, counts in coverage.faults.items() if not counts.fired]
     reachable = plural(len(FAULT_KINDS) - len(coverage.out_of_reach), "kind")
-    yield "faults", f"{fired} of {planned} fired, of {len(coverage.faults) - len(never_fired)} out of {reachable}"
+    yield "faults", f"{fired} of {planned} fired, covering {len(coverage.faults) - len(never_fired)} of {reachable}"
     if never_fired:
         yield "never fired", ", ".join(never_fired)
     for reason, kinds in _untried_faults_by_reason(coverage).items():
@@ -189,7 +192,7 @@ def _corpus_rows(corpus: CorpusUse) -> Iterator[tuple[str, str]]:
     if corpus.retried:
         uses.append(f"{plural(corpus.retried, 'known failure')} retried, {corpus.fixed} fixed")
     if corpus.swept_earlier:
-        uses.append(f"{plural(corpus.swept_earlier, 'case')} of the sweep run earlier")
+        uses.append(f"{plural(corpus.swept_earlier, 'fixed case')} left out, which this same harness has run")
     if uses:
         yield "corpus", f"{'; '.join(uses)} ({corpus.path})"
 

@@ -7,7 +7,15 @@ from click import style
 
 from simdesk.checks.cache_breaks import CacheReport
 from simdesk.core.text import format_cost, plural, terminal_safe
-from simdesk.core.trace.verdict import NO_GOAL, SKIPPED, Status, Verdict, find_not_tested, without_run_details
+from simdesk.core.trace.verdict import (
+    NO_GOAL,
+    SKIPPED,
+    Status,
+    Verdict,
+    evidence_rows,
+    find_not_tested,
+    without_run_details,
+)
 from simdesk.report.real_cache import comparison_table, describe_hit_rates
 from simdesk.report.run_report import RunReport
 
@@ -196,7 +204,7 @@ def verdict_lines(verdict: Verdict) -> Iterator[str]:
 
 
 def evidence_lines(verdict: Verdict) -> Iterator[str]:
-    for label, text in verdict.evidence_rows:
+    for label, text in evidence_rows(verdict):
         yield f"        {style(f'{terminal_safe(label):<6}', dim=True)} {terminal_safe(text)}"
 
 

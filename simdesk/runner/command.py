@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from simdesk.checks.output import has_crashed_thread
 from simdesk.core.errors import InputError
 from simdesk.core.trace.events import Ending
 from simdesk.process.placeholders import fill_placeholders
@@ -101,7 +102,7 @@ class CommandSession(contextlib.ExitStack):
         services.scope.require_disk_space()
         collect_exit_reports(simulation, launch, env, argv, process.pid)
         launch.report.resources.update(router.written_files)
-        if ending.kind == "crashed" and not simulation.call_sites.ending_stack:
+        if (ending.kind == "crashed" or has_crashed_thread(output.text)) and not simulation.call_sites.ending_stack:
             simulation.call_sites.ending_stack = stack_in_output(output.text)
         return Ending(ending.kind, ending.detail, output.text if final_output is None else final_output)
 

@@ -24,11 +24,15 @@ def applying_launch(launch: Launch, router: Router) -> Iterator[None]:
         for path, arcs in recorder.stop().items():
             report.arcs[path].update(arcs)
 
+    def note_overlap() -> None:
+        report.has_overlapping_programs |= inline_programs.would_have_overlapped()
+
     with contextlib.ExitStack() as stack:
         if launch.inline_programs:
             # The episode has put the stand-ins' folder first on the path.
             inline_programs.use_folder(os.environ["PATH"].partition(os.pathsep)[0])
             stack.callback(inline_programs.use_folder, "")
+            stack.callback(note_overlap)
             stack.enter_context(patching(inline_programs.PATCHES))
         if launch.observe:
             observer = ResourceObserver()

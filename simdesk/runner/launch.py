@@ -39,6 +39,8 @@ class ProcessReport:
     resources: set[str] = field(default_factory=set)
     """The files and ports that two copies of the harness would compete for, if their names were the same."""
     arcs: Arcs = field(default_factory=lambda: defaultdict(set))
+    has_overlapping_programs: bool = False
+    """Whether stand-ins that were answered in the process would have run beside the harness's next steps."""
     fork_failure: str = ""
     """Why the run used a new process, although it was to use a fork."""
 

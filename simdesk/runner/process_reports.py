@@ -92,6 +92,7 @@ def collect_exit_reports(
             if stack := sections.get("stack"):
                 simulation.call_sites.ending_stack = [*map(tuple, stack)]
             report.uses_node |= "node" in sections
+            report.has_overlapping_programs |= sections.get("overlapping_programs", False)
             report.resources.update(sections.get("resources", ()))
             for path, arcs in sections.get("branches", {}).items():
                 report.arcs[path].update(map(tuple, arcs))

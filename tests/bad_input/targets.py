@@ -34,6 +34,7 @@ from simdesk.agents.settings import HarnessSettings
 from simdesk.checks.judging import judge
 from simdesk.cli import execute
 from simdesk.core.computer.actions import Input, Unknown, Wait
+from simdesk.core.errors import InputError
 from simdesk.core.llm.conversation import Reply, Request, Text
 from simdesk.core.llm.descriptions import describe_actions
 from simdesk.core.llm.http import HttpRequest
@@ -41,6 +42,8 @@ from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.file import load_scenario
 from simdesk.core.trace.events import Ending
 from simdesk.core.trace.file import load_trace, save_trace
+from simdesk.fuzz.branch_coverage import count_branches
+from simdesk.fuzz.corpus import load_corpus
 from simdesk.oracle.suite import Suite, with_content_hash
 from simdesk.process.http_server import serving
 from simdesk.provider.dialects import DialectDetector
@@ -191,6 +194,16 @@ def feed_suite(files):
 def feed_baseline(files):
     write_files(files)
     return run_simdesk("check", samples.V1 / "recorded.simtrace")
+
+
+def feed_corpus(files):
+    write_files(files)
+    with contextlib.suppress(InputError):
+        corpus = load_corpus(Path("corpus.json"), [])
+        count_branches({path: set(arcs) for path, arcs in corpus.arcs.items()})
+        cases = [variant.case([]) for variant in corpus.failures[:1]]
+        return all(Simulation(case) for case in cases)
+    return False
 
 
 def feed_settings(files):
@@ -370,8 +383,9 @@ def feed_stand_in(line):
         stack.enter_context(mock.patch.dict(os.environ, SIMDESK_URL=url))
         try:
             runpy.run_module("simdesk_fakes.launch", run_name="__main__")
-        except SystemExit:
-            return False
+        except SystemExit as exit:
+            if exit.code:
+                return False
         check_trace_round_trip(episodes.root_simulation)
     return True
 
@@ -466,6 +480,7 @@ TARGETS = {
     ),
     "suite": _file_target("suite.json", lambda: [samples.load_sample("captured/suite.json")], feed_suite),
     "baseline": _file_target("simdesk-baseline.json", lambda: [samples.load_sample("baseline.json")], feed_baseline),
+    "corpus": _file_target("corpus.json", lambda: [samples.load_sample("corpus.json")], feed_corpus, "fuzz/corpus.py"),
     "settings": _file_target(
         "pyproject.toml", lambda: [{"tool": {"simdesk": samples.SETTINGS}}], feed_settings, source="runner/options.py"
     ),

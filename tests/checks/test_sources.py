@@ -172,3 +172,26 @@ def test_the_source_of_a_mutants_failure_is_in_its_bug_or_where_it_calls_the_des
             missed.append(mutant.__name__)
     # This one gives up in the loop that retries, while its bug is the number of attempts.
     assert missed == ["NeverRetries"] and len(DISPATCHING_OR_CRASHING) >= 20
+
+
+def test_an_exit_that_passes_a_status_on_is_traced_to_the_logged_error(cli):
+    top = "import logging\ndef guarded():\n    try: main()\n    except Exception: logging.exception('no'); return 1"
+    command = write_agent(top=top, before_action="if text: json.loads('here')")
+    Path("agent.py").write_text(Path("agent.py").read_text().replace("\n    main()", "\n    sys.exit(guarded())"))
+    assert cli("run", "inbox-1", "--json", *command).verdict("liveness.exit")["source"] == line_of("'here'")
+
+
+def test_an_error_that_ends_a_thread_is_quoted_with_its_line(cli):
+    command = write_agent(top="import threading", before_action="if text: int('here')")
+    in_thread = "\n    threading.Thread(target=main).start()"
+    Path("agent.py").write_text(Path("agent.py").read_text().replace("\n    main()", in_thread))
+    verdict = cli("run", "inbox-1", "--json", *command).verdict("liveness.goal")
+    assert verdict["source"] == line_of("'here'") and verdict["evidence"]["output"].startswith("ValueError")
+
+
+def test_an_action_from_a_shared_helper_names_the_line_that_called_it(cli):
+    top = "def run(line): return subprocess.check_output(line, shell=True)"
+    click = "if coordinate: return run('xdotool mousemove 9 9 click 1')"
+    command = write_agent(top=top, capture="return run('scrot -')", before_action=click)
+    verdict = cli("run", "inbox-1", "--json", *command).verdict("action.match")
+    assert verdict["evidence"]["source"] == f"{line_of(top)} dispatched the action, called from {line_of(click)}"

@@ -7,6 +7,7 @@ import pytest
 
 from simdesk.runner.cases import scenario_case
 from tests.cli.toy import toy
+from tests.fuzz.small_command import write_agent
 
 WRONG_PLACE = {"check": "action.match", "cause": "an action lands in the wrong place"}
 QUICK = ("--ignore", "liveness", *toy("steps=3"))
@@ -77,7 +78,7 @@ def test_what_a_campaign_accepts_covers_the_next_campaign(cli):
 
 
 def test_a_campaign_accepts_a_crash_at_the_first_action_of_a_case_that_it_chose(cli, monkeypatch):
-    monkeypatch.setattr("simdesk.fuzz.campaign.sweep", lambda *_: [scenario_case("drag-and-drop", None)])
+    monkeypatch.setattr("simdesk.fuzz.plan.sweep", lambda *_: [("scenarios", scenario_case("drag-and-drop", None))])
     words = ("--examples", "2", *toy("lacks=left_click_drag"))
     assert cli("fuzz", "--accept", *words).status == 0 and len(accepted()) == 1
     assert cli("fuzz", *words).status == 0
@@ -111,3 +112,9 @@ def test_accepting_again_narrows_a_version_1_entry_and_keeps_the_others(cli):
 def test_a_version_1_entry_for_a_dead_harness_does_not_pass_it(cli):
     write_version_1({"check": "liveness.exit", "cause": "crashed: "})
     assert cli("run", "inbox-1", "--", "false").status == 4
+
+
+def test_a_campaign_is_tested_although_the_harness_refuses_all_the_actions_of_one_bundled_scenario(cli, monkeypatch):
+    monkeypatch.setattr("simdesk.fuzz.plan.sweep", lambda *_: [("scenarios", scenario_case("drag-and-drop", None))])
+    command = write_agent(before_action="if action not in ('screenshot', 'left_click', 'type'): return")
+    assert cli("fuzz", "--examples", 2, "--workers", 1, "--accept", *command).status == 0

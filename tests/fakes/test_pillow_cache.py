@@ -30,6 +30,8 @@ for dot in (1, 2, 1):
             results += [resized.info, png(resized), png(resized, compress_level=1), png(resized, pnginfo=text)]
             ImageDraw.Draw(resized).line((0, 0, 9, dot), "blue")
             results.append(png(resized))
+    (opened := Image.open(io.BytesIO(png(frame(dot))))).thumbnail((400, 400))
+    results.append(png(opened))
 print(hashlib.sha256(repr(results).encode()).hexdigest())
 """
 

@@ -40,7 +40,7 @@ def importable(monkeypatch):
 
 
 def test_a_campaign_goes_on_after_a_failure_and_each_case_replays_in_a_fresh_process(cli):
-    outcome = cli("fuzz", "--examples", 28, "--json", "--junit", "junit.xml", *named(ThreeBugs))
+    outcome = cli("fuzz", "--examples", 36, "--json", "--junit", "junit.xml", *named(ThreeBugs))
     assert outcome.status == 1
     assert [found[:2] for found in causes(outcome)] == [
         ("action.match", ["effect-then-timeout@input:1"]),

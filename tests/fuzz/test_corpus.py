@@ -40,7 +40,7 @@ def test_the_sweep_has_every_kind_and_any_beginning_of_it_is_a_fair_sample():
 def test_the_next_campaign_retries_the_failures_and_goes_on(cli):
     command = write_agent()
     first = cli(*FUZZ, "--examples", 4, *command)
-    failures = len(json.loads(first.out)["runs"])
+    failures = len(json.loads(corpus_file().read_text())["failures"])
     shutil.copytree("simdesk-out", "copy")
     second = cli(*FUZZ, "--examples", failures + 4, *command)
     before, after = campaign_of(first), campaign_of(second)
@@ -48,6 +48,44 @@ def test_the_next_campaign_retries_the_failures_and_goes_on(cli):
     assert sum(after["not_reached"].values()) == sum(before["not_reached"].values()) - 3
     assert {run["digest"] for run in json.loads(first.out)["runs"]} < {found[2] for found in findings_of(second)}
     assert findings_of(cli(*FUZZ, "--examples", failures + 4, "--out", "copy", *command)) == findings_of(second)
+
+
+def test_a_changed_harness_gets_the_cases_again_that_it_passed_before(cli):
+    words = [*FUZZ, "--examples", 3, "--ignore", "liveness"]
+    cli(*words, *write_agent())
+    assert campaign_of(cli(*words, *write_agent()))["corpus"]["swept_earlier"] == 2
+    assert campaign_of(cli(*words, *write_agent(top="# edited")))["corpus"]["swept_earlier"] == 0
+
+
+def test_a_change_in_a_module_that_only_some_cases_import_counts_too(cli):
+    command = write_agent(before_action="if action == 'left_click' and not coordinate: import rare")
+    Path("rare.py").write_text("raise SystemExit")
+    cli(*FUZZ, "--examples", 2, *command)
+    Path("rare.py").write_text("raise SystemExit(0)")
+    assert campaign_of(cli(*FUZZ, "--examples", 1, *command))["corpus"]["swept_earlier"] == 0
+
+
+def test_a_check_that_was_ignored_gets_the_cases_again(cli):
+    command = write_agent()
+    assert cli(*FUZZ, "--examples", 2, "--ignore", "liveness", *command).status == 0
+    assert cli(*FUZZ, "--examples", 2, *command).status == 1
+
+
+def test_what_is_left_of_a_merged_finding_is_found_again(cli):
+    skips = "if action not in ('screenshot', 'left_click', 'type'{}): return"
+    first = cli(*FUZZ, "--examples", 11, *write_agent(before_action=skips.format("")))
+    (merged,) = [run for run in json.loads(first.out)["runs"] if "dropped" in run["verdicts"][0]["message"]]
+    also = merged["verdicts"][0]["evidence"]["also"].splitlines()
+    assert also[0].endswith(" is dropped")
+    assert len(json.loads(corpus_file().read_text())["failures"]) > len(json.loads(first.out)["runs"])
+
+
+def test_a_warning_is_reported_again(cli):
+    Path("black.py").write_text("from tests.mutants.broken.feedback import PassesOnBlack\nmain = PassesOnBlack.main")
+    words = [*FUZZ, "--harness", "black:main", "--examples", 22]
+    first = findings_of(cli(*words))
+    assert "warn" in [verdict["status"] for verdict, *_ in first]
+    assert [found[2] for found in findings_of(cli(*words[:-1], 4))] == [found[2] for found in first]
 
 
 def test_a_failure_that_is_fixed_leaves_the_corpus(cli):
@@ -89,8 +127,8 @@ def test_the_report_ends_with_the_handlers_that_no_case_entered(cli):
 
 def test_a_short_campaign_says_what_it_did_not_reach(cli):
     text = cli("fuzz", "--examples", 4, "--workers", 1).out
-    assert "cases of the sweep: " in text and "API faults (" in text
-    assert "the faults popup, " in text and "of 3 out of 46 kinds" in text
+    assert "fixed cases: " in text and "API faults (" in text
+    assert "the faults popup, " in text and "covering 3 of 46 kinds" in text
 
 
 @pytest.mark.parametrize(
@@ -131,6 +169,16 @@ def test_the_time_cuts_off_a_case_that_would_hang_for_long(cli, workers):
 def test_a_campaign_without_time_for_one_case_is_not_a_pass(cli):
     outcome = cli("fuzz", "--time", 0.5, "--", "sleep", "600")
     assert outcome.status == 4 and "the time ran out during the first case" in outcome.out
+
+
+def test_a_campaign_without_time_for_a_fault_or_a_known_failure_is_not_a_pass(cli, monkeypatch):
+    command = write_agent()
+    assert cli(*FUZZ, "--examples", 2, "--out", "known", *command).status == 1
+    monkeypatch.setattr("simdesk.fuzz.time_budget.TimeBudget.exploring_deadline", lambda *_: 0)
+    outcome = cli("fuzz", "--workers", 1, *command)
+    assert outcome.status == 4 and "the time ran out before any fault was tried" in outcome.out
+    outcome = cli("fuzz", "--workers", 1, "--out", "known", *command)
+    assert outcome.status == 4 and "1 case not run, which you named or which failed before" in outcome.out
 
 
 def test_a_failure_that_there_was_no_time_to_confirm_is_neither_a_failure_nor_a_pass(cli, monkeypatch):

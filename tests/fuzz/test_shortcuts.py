@@ -169,3 +169,16 @@ def test_an_import_that_hangs_is_ended(cli, monkeypatch):
     Path("stuck_import.py").write_text("import threading\nthreading.Event().wait()")
     outcome = cli("run", "inbox-1", "--timeout", "0.2", "--harness", "stuck_import:main")
     assert outcome.status == 2 and "the import has not ended after 0.4 s" in outcome.err
+
+
+START = """import asyncio
+async def start(wait):
+    process = await asyncio.create_subprocess_exec("xdotool", "getmouselocation")
+    if wait: await process.wait()"""
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_a_program_that_the_harness_does_not_wait_for_stays_a_real_process(cli, waits):
+    command = write_agent(top=START, before_action=f"asyncio.run(start({waits}))")
+    campaign = campaign_of(cli("fuzz", "--examples", 1, "--workers", 1, "--json", *command))
+    assert ("stand-ins in process" in campaign["shortcuts"]) == waits

@@ -9,5 +9,6 @@
 - `exclusive` lets the processes that confirm findings start together, and still run alone.
 - `resource_observer` lists the files and ports that two copies of the harness would compete for.
 
-simdesk asks for these in a JSON file, the *launch file*, whose path is in $SIMDESK_LAUNCH. `startup` reads it.
+simdesk asks for these in a JSON file, the *launch file*, whose path is in $SIMDESK_LAUNCH. `startup` reads it, and
+`run_setup` applies it.
 """

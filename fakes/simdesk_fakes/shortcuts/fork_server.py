@@ -100,13 +100,13 @@ class _Server:
         import runpy  # noqa: F401
         import threading
 
-        from simdesk_fakes.shortcuts import startup, warm_up
+        from simdesk_fakes.shortcuts import run_setup, warm_up
 
         # Orphans of a fork then become this process's children, which tells cheaply whether there are any.
         ctypes.CDLL(None).prctl(*map(ctypes.c_ulong, (_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)))
         # Collections during the imports would free nothing, and take a fifth of the time.
         gc.disable()
-        self._recorder = startup.prepare_process(self._plan["launch"])
+        self._recorder = run_setup.prepare_process(self._plan["launch"])
         self._set_program(self._plan["words"])
         self._import_modules()
         for name in self._plan["requested_modules"]:
@@ -185,7 +185,7 @@ class _Server:
 
     def _run_job(self, job: dict[str, Any], streams: list[int]) -> NoReturn:
         """In the fork, takes over the client's streams and environment, and runs the program as Python would."""
-        from simdesk_fakes.shortcuts import startup
+        from simdesk_fakes.shortcuts import run_setup
         from simdesk_fakes.shortcuts.import_observer import changes_between
 
         status = _UNHANDLED_EXCEPTION_STATUS
@@ -197,7 +197,7 @@ class _Server:
             apply_changes(os.environ, changes_between({**os.environ}, job["env"]))
             os.chdir(job["folder"])
             sys.argv[1:] = job["words"][1:]
-            startup.start_run(job["launch"], self._recorder)
+            run_setup.start_run(job["launch"], self._recorder)
             status = _run_program(self._plan["mode"], job["words"][0])
             _shut_down()
         finally:

@@ -33,8 +33,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-    from simdesk_fakes.shortcuts.startup import Invocation
-
 _SCREEN_VARIABLES = ("WIDTH", "HEIGHT")
 _FILE_CHANGES = ("os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.truncate")
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR
@@ -43,8 +41,8 @@ _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR
 class ImportObserver:
     """Watches every import of this process, and adds what it has learnt to the exit report."""
 
-    def __init__(self, invocation: Invocation) -> None:
-        self._invocation = invocation
+    def __init__(self, program: list[str], command_line: list[str], word_count: int) -> None:
+        self._invocation = {"program": program, "command_line": command_line, "word_count": word_count}
         self._task = os.environ.get("SIMDESK_TASK") or "\0"
         self._startup_env, self._startup_folder = dict(os.environ), os.getcwd()
         self._thread = _thread._local()
@@ -235,12 +233,9 @@ class ImportObserver:
             self._unsafe.update(dict.fromkeys(self._readers.get(path, ()), "reads a file that the run changes"))
         unsafe, own = self._with_importers({*self._unsafe}), self._with_importers({*self._own})
         subprocess: Any = importlib.import_module("subprocess")
-        invocation = self._invocation
         return {
             "pid": os.getpid(),
-            "program": invocation.program,
-            "command_line": invocation.command_line,
-            "word_count": len(invocation.words),
+            **self._invocation,
             "call_count": self._call_count,
             "flags": subprocess._args_from_interpreter_flags(),
             "env": self._startup_env,

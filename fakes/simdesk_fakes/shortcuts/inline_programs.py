@@ -32,12 +32,21 @@ _FINISHED_PID = 2**22 + 1
 """No process has this id, so a signal for it fails as it does for a process that has ended."""
 
 _folder = ""
+_not_awaited: set[object] = set()
+"""The asyncio processes that were answered here, and for which the harness has not waited yet."""
+_has_overlapped = False
 
 
 def use_folder(folder: str) -> None:
     """Answers the calls that would run a program in `folder`, the one with the stand-ins, or none if that is empty."""
-    global _folder
-    _folder = folder
+    global _folder, _has_overlapped
+    _folder, _has_overlapped = folder, False
+    _not_awaited.clear()
+
+
+def would_have_overlapped() -> bool:
+    """Whether the harness has gone on without waiting for a program. A real process might then have been too late."""
+    return _has_overlapped or bool(_not_awaited)
 
 
 def _commands(command: Any, options: dict[str, Any]) -> list[list[str]] | None:
@@ -71,6 +80,8 @@ def _run(command: Any, options: dict[str, Any], stdin: bytes | None = None) -> t
 
     The result is the exit status, and the standard output and error as bytes if they are piped, and otherwise None.
     """
+    global _has_overlapped
+    _has_overlapped = would_have_overlapped()
     stdout, stderr, folder = options.get("stdout"), options.get("stderr"), options.get("cwd")
     has_plain_streams = (
         options.get("stdin") in (None, _DEVNULL)
@@ -165,10 +176,12 @@ def _asyncio_patches(asyncio: Any) -> list[Patch]:
 
         def __init__(self, status: int, stdout: bytes | None, stderr: bytes | None) -> None:
             self._status = status
+            _not_awaited.add(self)
             self.stdout, self.stderr = reader_of(stdout), reader_of(stderr)
             asyncio.get_running_loop().call_soon(setattr, self, "returncode", status)
 
         async def wait(self) -> int:
+            _not_awaited.discard(self)
             await asyncio.sleep(0)
             return self._status
 

@@ -76,7 +76,7 @@ def _stored(key: str, compute: Callable[[], bytes]) -> bytes:
 
 
 def _resize_patches(pillow: Any) -> list[Patch]:
-    original = pillow.Image.resize
+    original, original_thumbnail = pillow.Image.resize, pillow.Image.thumbnail
 
     @wraps(original)
     def resize(image: Any, size: Any, *args: Any, **kwargs: Any) -> Any:
@@ -98,7 +98,14 @@ def _resize_patches(pillow: Any) -> list[Patch]:
         result.info = image.info.copy()
         return result
 
-    return [(pillow.Image, "resize", resize)]
+    @wraps(original_thumbnail)
+    def thumbnail(image: Any, *args: Any, **kwargs: Any) -> Any:
+        # `thumbnail` counts on `resize` to load the image, and a kept result does not do that.
+        if _folder and image.format == "PNG":
+            image.load()
+        return original_thumbnail(image, *args, **kwargs)
+
+    return [(pillow.Image, "resize", resize), (pillow.Image, "thumbnail", thumbnail)]
 
 
 def _png_patches(plugin: Any) -> list[Patch]:

@@ -1,4 +1,4 @@
-"""Applies the launch file when a harness's Python starts, and in each fork of the fork server.
+"""Applies the launch file when a harness's Python starts.
 
 The file has these keys:
 
@@ -18,13 +18,11 @@ import json
 import os
 import sys
 
-from simdesk_fakes import exit_report
+from simdesk_fakes.shortcuts.run_setup import observe_resources, prepare_process, start_run
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from simdesk_fakes.branches import BranchRecorder
 
 LAUNCH_VARIABLE = "SIMDESK_LAUNCH"
 
@@ -56,9 +54,9 @@ def apply_launch_file() -> None:
     if launch["observe"] == "imports":
         from simdesk_fakes.shortcuts.import_observer import ImportObserver
 
-        ImportObserver(invocation).install()
+        ImportObserver(invocation.program, invocation.command_line, len(invocation.words)).install()
     if launch["program"] != invocation.program:
-        _observe_resources(launch)
+        observe_resources(launch)
         return
     # The harness may start copies of its own program. Those run as they are.
     del os.environ[LAUNCH_VARIABLE]
@@ -72,40 +70,3 @@ def apply_launch_file() -> None:
 
         run_in_fork(launch, invocation.words)
     start_run(launch, prepare_process(launch))
-
-
-def prepare_process(launch: dict[str, Any]) -> BranchRecorder | None:
-    """Does the set-up that is the same for all cases. Returns the recorder of branches, if there is to be one."""
-    from simdesk_fakes import branches
-    from simdesk_fakes.on_import import patch_on_import
-    from simdesk_fakes.shortcuts import inline_programs, pillow_cache
-
-    patch_on_import(inline_programs.PATCHES)
-    patch_on_import(pillow_cache.PATCHES)
-    if not (coverage := branches.import_coverage(launch["coverage"]) if launch["measured_files"] else None):
-        return None
-    patch_on_import(branches.PATCHES)
-    return branches.BranchRecorder(coverage, launch["measured_files"])
-
-
-def start_run(launch: dict[str, Any], recorder: BranchRecorder | None) -> None:
-    """Does the set-up for one case."""
-    from simdesk_fakes import client
-    from simdesk_fakes.shortcuts import inline_programs, pillow_cache
-
-    folder = os.environ["SIMDESK_SCOPE_DIR"]
-    inline_programs.use_folder(os.path.join(folder, "bin") if launch["inline_programs"] else "")
-    pillow_cache.use_folder(os.path.join(folder, "pillow") if launch["pillow_cache"] else "")
-    if launch["inline_programs"]:
-        client.keep_connection()
-    if recorder and launch["measured_files"]:
-        exit_report.SECTIONS["branches"] = recorder.stop
-        recorder.start()
-    _observe_resources(launch)
-
-
-def _observe_resources(launch: dict[str, Any]) -> None:
-    if launch["observe"]:
-        from simdesk_fakes.shortcuts.resource_observer import ResourceObserver
-
-        exit_report.SECTIONS["resources"] = ResourceObserver().finish

@@ -46,6 +46,8 @@ class InputEvent(_TraceEvent, frozen=True, tag="dispatch"):
     """The line of the harness that made the call, as "PATH:LINE", if that is known. It is no part of the digest."""
     library_source: str = ""
     """The line of an installed package that made the call, if `source` only called that package."""
+    caller: str = ""
+    """The line of the harness that called the function of `source`, if other lines in this run did so too."""
 
 
 class ScreenshotEvent(_TraceEvent, frozen=True, tag="capture"):
@@ -177,7 +179,7 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     unmet: tuple[str, ...] = ()
     """A description of each goal that was not met, and of each forbidden state that occurred."""
     source: str = ""
-    """The harness's own line at which it crashed or hung, as "PATH:LINE", if that is known."""
+    """The harness's own line at which it, or one of its threads, crashed or hung, as "PATH:LINE", if that is known."""
     library_source: str = ""
     """The line in an installed package at which it did so, if `source` only called that package."""
 

@@ -104,15 +104,6 @@ class Verdict(Struct, frozen=True):
         return self.status in ("fail", "warn")
 
     @property
-    def evidence_rows(self) -> list[tuple[str, str]]:
-        """The evidence as a label and a text for each line of a report."""
-        return [
-            (label, line)
-            for label, text in self.evidence.items()
-            for line in (text.split("\n") if label in _EVIDENCE_WITH_LINES else [text])
-        ]
-
-    @property
     def defect(self) -> Defect:
         return self.check, self.cause
 
@@ -128,6 +119,15 @@ def as_accepted(verdict: Verdict) -> Verdict:
     if verdict.status != "fail":
         return verdict
     return replace(verdict, status="warn", message=f"{verdict.message} {ACCEPTED_SUFFIX}")
+
+
+def evidence_rows(verdict: Verdict) -> list[tuple[str, str]]:
+    """Returns the evidence as a label and a text for each line of a report."""
+    return [
+        (label, line)
+        for label, text in verdict.evidence.items()
+        for line in (text.split("\n") if label in _EVIDENCE_WITH_LINES else [text])
+    ]
 
 
 def is_failure(verdict: Verdict) -> bool:

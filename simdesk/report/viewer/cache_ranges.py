@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from operator import itemgetter
 
 from simdesk.core.llm.conversation import Message, Result, Thinking
 from simdesk.core.llm.exchange import Usage
@@ -45,17 +46,20 @@ class _TokenCounts:
         """Item n is the number of blocks in the first n messages."""
         self._prefixes = [(0, 0, 0)]
         """Item n has, for the first n blocks: all tokens, those of thinking, and where the user's last turn is."""
+        self._midpoints: list[tuple[float, float]] = []
+        """For each block, the tokens before its middle: all of them, and those that are not of thinking."""
 
     def replace_from(self, kept: int, messages: Iterable[Message]) -> None:
         del self._message_ends[kept + 1 :]
         del self._prefixes[self._message_ends[-1] + 1 :]
+        del self._midpoints[self.block_count :]
         total, thinking, turn_start = self._prefixes[-1]
         for message in messages:
             for block in message.blocks:
                 tokens = block_tokens(block, self.model_spec)
-                total += tokens
-                if isinstance(block, Thinking):
-                    thinking += tokens
+                thought = tokens if isinstance(block, Thinking) else 0
+                self._midpoints.append((total + tokens / 2, total - thinking + (tokens - thought) / 2))
+                total, thinking = total + tokens, thinking + thought
                 if message.role == "user" and not isinstance(block, Result):
                     turn_start = self.block_count
                 self._prefixes.append((total, thinking, turn_start))
@@ -67,24 +71,20 @@ class _TokenCounts:
 
     @property
     def total(self) -> int:
-        return self._tokens_in_first(self.block_count)
+        return self._prefixes[-1][0] - self._prefixes[self._thinking_start][1]
+
+    @property
+    def _thinking_start(self) -> int:
+        """The first block whose thinking the model sees. A vendor may withhold what precedes the user's last turn."""
+        return self._prefixes[-1][2] if self.model_spec.strips_thinking else 0
 
     def blocks_within(self, tokens: float) -> int:
         """Counts the blocks whose midpoint lies before that many tokens."""
-
-        def midpoint(position: int) -> float:
-            return (self._tokens_in_first(position) + self._tokens_in_first(position + 1)) / 2
-
-        return bisect_left(range(self.block_count), tokens, key=midpoint)
-
-    def _tokens_in_first(self, block_count: int) -> int:
-        total, _, _ = self._prefixes[block_count]
-        if not self.model_spec.strips_thinking:
-            return total
-        # The vendor withholds the thinking that precedes the user's last turn.
-        _, _, turn_start = self._prefixes[-1]
-        _, withheld, _ = self._prefixes[min(block_count, turn_start)]
-        return total - withheld
+        start = self._thinking_start
+        if (count := bisect_left(self._midpoints, tokens, hi=start, key=itemgetter(1))) < start:
+            return count
+        _, withheld, _ = self._prefixes[start]
+        return bisect_left(self._midpoints, tokens + withheld, lo=start, key=itemgetter(0))
 
 
 def _split(usage: Usage, opening: _TokenCounts, messages: _TokenCounts) -> CacheRanges:

@@ -12,7 +12,7 @@ from simdesk.core.llm.conversation import RequestEntry
 from simdesk.core.llm.exchange import Exchange, sum_usage
 from simdesk.core.text import plural
 from simdesk.core.trace.events import Trace, TreeEvent
-from simdesk.core.trace.verdict import Verdict, find_not_tested
+from simdesk.core.trace.verdict import Verdict, evidence_rows, find_not_tested
 from simdesk.report.real_cache import can_simulate_cache, compare_with_real_cache
 from simdesk.report.terminal import group_by_reason
 from simdesk.report.viewer.cache_ranges import CacheRanges, cache_ranges
@@ -157,5 +157,5 @@ def _verdict_lines(verdicts: Iterable[Verdict]) -> list[Line]:
     for verdict in verdicts:
         where = f" at {verdict.request}" if verdict.request else ""
         lines.append(safe_line(f"{verdict.status} {verdict.check}{where}", verdict.message, verdict.status))
-        lines += [safe_line(f"  {label:<6}", text) for label, text in verdict.evidence_rows]
+        lines += [safe_line(f"  {label:<6}", text) for label, text in evidence_rows(verdict)]
     return lines

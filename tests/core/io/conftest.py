@@ -38,6 +38,7 @@ def sample(cli):
 @pytest.fixture
 def crashing(cli):
     """The command-line options for a harness that prints a line and crashes."""
+    sys.modules.pop("crashing_harness", None)  # An earlier test has imported it from another folder.
     Path("crashing_harness.py").write_text("def main(sim):\n    print('so far')\n    raise KeyError('lost')\n")
     return ["--harness", "crashing_harness:main"]
 

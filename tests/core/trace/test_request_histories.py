@@ -122,5 +122,5 @@ def count_lines_run(work, steps, shape):
 @pytest.mark.parametrize("work", [check, view, export])
 @pytest.mark.parametrize("shape", ["moving cache marker", "no screenshots", "a failure at every step"])
 def test_no_work_is_repeated_for_the_history(work, shape):
-    count_lines_run(work, 1, shape)  # Fills the caches that every trace uses.
+    work(shaped_trace(SHAPES[shape], 200))  # Fills the caches for both lengths alike.
     assert count_lines_run(work, 200, shape) < 11 * count_lines_run(work, 20, shape)
