@@ -70,7 +70,7 @@ def owner_of(path: str, module: str = "") -> str | None:
 
 
 def _reduced(frames: Iterable[tuple[FrameType, int]]) -> list[Frame]:
-    """Reduces frames, which are given with their lines from the innermost outwards, to a call stack."""
+    """Reduces frames, from the innermost outwards, to a call stack. Each comes with its line, or 0 for the current."""
     stack: list[Frame] = []
     for frame, line in frames:
         path = frame.f_code.co_filename
@@ -82,10 +82,10 @@ def _reduced(frames: Iterable[tuple[FrameType, int]]) -> list[Frame]:
         owner = _owners[path]
         if stack and stack[-1][0] == OWN:
             if owner == OWN:
-                stack.append((CALLER, os.path.abspath(path), line))
+                stack.append((CALLER, os.path.abspath(path), line or frame.f_lineno or 0))
             break
         if owner is not None and all(owner != known for known, _, _ in stack):
-            stack.append((owner, os.path.abspath(path), line))
+            stack.append((owner, os.path.abspath(path), line or frame.f_lineno or 0))
     return stack
 
 
@@ -99,7 +99,8 @@ def _joined(inner: list[Frame], outer: Iterable[Frame]) -> list[Frame]:
 
 def _outward_frames(frame: FrameType | None) -> Iterator[tuple[FrameType, int]]:
     while frame:
-        yield frame, frame.f_lineno or 0
+        # Working out a frame's line is slow, and few of them are needed.
+        yield frame, 0
         frame = frame.f_back
 
 

@@ -29,7 +29,7 @@ from simdesk.fuzz.corpus import CaseVariant, corpus_path, load_corpus, save_corp
 from simdesk.fuzz.executors import JobExecutor, PendingJob, results_in_order
 from simdesk.fuzz.plan import KNOWN_FAILURE, KNOWN_WARNING, CasePlan, PlannedCase, first_case, with_options
 from simdesk.fuzz.probe import Calibrator, run_reference
-from simdesk.fuzz.shrink import shrink
+from simdesk.fuzz.shrink import cut_after_verdict, shrink
 from simdesk.fuzz.time_budget import TimeBudget
 from simdesk.report.campaign import Coverage, FaultCounts
 from simdesk.runner.launch import Launch
@@ -171,6 +171,9 @@ class Campaign:
         failures = [candidate for candidate in candidates if candidate.verdict.status == "fail"]
         warnings = [candidate for candidate in candidates if candidate.verdict.status == "warn"]
         yield from self._shrink(failures, self._budget.shrinking_deadline(len(failures + warnings)))
+        # Warnings are not shrunk. If the shorter case does not show one, the confirmation goes back to the original.
+        for warning in warnings:
+            warning.shrunk = cut_after_verdict(warning.example)
         yield from self._confirm([candidate for candidate in failures + warnings if not candidate.is_settled])
         # A case that did not test the harness is worth a fresh process only if it decides the exit status.
         if self._options.accept or not any(failure.finding for failure in failures):

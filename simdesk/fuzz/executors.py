@@ -13,6 +13,8 @@ from concurrent.futures import BrokenExecutor, CancelledError, ProcessPoolExecut
 from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
+from simdesk_fakes.shortcuts.warm_up import keep_freed_memory
+
 from simdesk.core.errors import SetupError, require
 from simdesk.fuzz.case_runner import CaseRunner, OutOfTime
 from simdesk.process import worker
@@ -187,6 +189,7 @@ def _pool(options: Options, workers: int) -> Iterator[JobExecutor]:
 
 
 def _init_worker() -> None:
+    keep_freed_memory()
     for signal_number in termination_signals():
         signal.signal(signal_number, _JOB_RUNNER.shut_down)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -24,6 +24,7 @@ _MAX_RUNS, _MAX_REQUESTS = 30, 300
 """The budget for shrinking one failure. A long case is slow to run, so it gets fewer tries."""
 _EARLY_CALL = 2
 """The number of the call to which shrinking tries to move a later fault."""
+_MIN_SAVED_STEPS = 20
 STEP_LIMIT_CHECKS = ("liveness.goal", "liveness.finish")
 """The checks that also fail when a harness merely reaches its own step limit."""
 
@@ -96,15 +97,25 @@ def _smaller_cases(best: Example, screen: Size) -> Iterator[Case]:
         just_long_enough = (best.verdict.request or length) + 1
         for shorter in (DEFAULT_INBOX_LENGTH, just_long_enough, length // 2):
             if DEFAULT_INBOX_LENGTH <= shorter < length:
-                yield replace(
-                    case,
-                    scenario=replace(inbox_scenario(shorter), screen=case.scenario.screen, scale=case.scenario.scale),
-                )
+                yield _with_length(case, shorter)
     for index, fault in enumerate(faults):
         for simpler in _simpler_faults(fault):
             yield case.with_faults([*faults[:index], simpler, *faults[index + 1 :]])
     # Finally, try the default time for a reply.
     yield replace(case, settings=replace(case.settings, model_seconds=CaseSettings().model_seconds))
+
+
+def _with_length(case: Case, length: int) -> Case:
+    scenario = replace(inbox_scenario(length), screen=case.scenario.screen, scale=case.scenario.scale)
+    return replace(case, scenario=scenario)
+
+
+def cut_after_verdict(example: Example) -> Example | None:
+    """Returns the example with an inbox that ends soon after its verdict's request, if that saves much."""
+    length, request = inbox_length(example.case.scenario), example.verdict.request
+    if not (length and request) or length < request + _MIN_SAVED_STEPS:
+        return None
+    return example._replace(case=_with_length(example.case, max(request + 1, DEFAULT_INBOX_LENGTH)))
 
 
 def _subsets(faults: list[Fault]) -> Iterator[list[Fault]]:

@@ -62,7 +62,7 @@ class Launch:
     measured_files: tuple[str, ...] = ()
     """The patterns of the files in which to record the report's `arcs`."""
     node_start: bool = False
-    """Whether to have Node compile less as it starts."""
+    """Whether to have Node do less work as it starts."""
     deadline: float = math.inf
     """The real Unix time at which the run is cut off."""
     report: ProcessReport = field(default_factory=ProcessReport, compare=False)

@@ -49,6 +49,9 @@ def write_launch_file(launch: Launch, env: dict[str, str], fork_server: str) -> 
         return env
     file = Path(env["SIMDESK_SCOPE_DIR"], "launch.json")
     file.write_text(json.dumps(launch_settings(launch, fork_server)))
+    if launch.node_start:
+        # Node parses these certificates as it starts, and simdesk's server has no TLS.
+        env = {name: value for name, value in env.items() if name != "NODE_EXTRA_CA_CERTS"}
     return with_node_preload(env, "shortcuts/node_start.cjs") | {LAUNCH_VARIABLE: str(file)}
 
 

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 from unittest import mock
 
@@ -77,16 +77,24 @@ def virtual_sleeps(wait: Callable[[float], None], simulation: Simulation | None 
 
 def _globals_importing_sleep() -> list[dict[str, Any]]:
     """Returns the globals of each module that has run `from time import sleep` or `from asyncio import sleep`."""
-    found = []
-    for name in [name for name in list(sys.modules) if not name.startswith(_SDK_TYPE_PACKAGES)]:
-        module = sys.modules.get(name)
-        # Ordinary attribute access, even by `isinstance`, would load a lazy module. `type(sys)` is the module type.
-        module_globals = object.__getattribute__(module, "__dict__") if issubclass(type(module), type(sys)) else {}
-        sleep = module_globals.get("sleep")
-        is_real = sleep is REAL_SLEEP or sleep is _REAL_ASYNC_SLEEP
-        if is_real and name.partition(".")[0] not in sys.stdlib_module_names:
-            found.append(module_globals)
-    return found
+    return [
+        module_globals
+        for module_globals in _searched_globals((*sys.modules,), (*map(id, [*sys.modules.values()]),))
+        if (sleep := module_globals.get("sleep")) is REAL_SLEEP or sleep is _REAL_ASYNC_SLEEP
+    ]
+
+
+@lru_cache(maxsize=1)
+def _searched_globals(*key: tuple[object, ...]) -> list[dict[str, Any]]:
+    """Returns the globals of the modules outside the standard library. `key` tells which modules are loaded."""
+    # Ordinary attribute access, even by `isinstance`, would load a lazy module. `type(sys)` is the module type.
+    return [
+        object.__getattribute__(module, "__dict__")
+        for name, module in sys.modules.copy().items()
+        if issubclass(type(module), type(sys))
+        and not name.startswith(_SDK_TYPE_PACKAGES)
+        and name.partition(".")[0] not in sys.stdlib_module_names
+    ]
 
 
 # A module may keep a reference to the functions below after the episode in which it was imported has ended. So they

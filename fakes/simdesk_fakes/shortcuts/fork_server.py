@@ -116,6 +116,7 @@ class _Server:
                 print(f"{type(error).__name__}: {error}", file=sys.stderr)
                 os._exit(REQUESTED_MODULE_FAILED)
         warm_up.perform(self._plan["warm_up"])
+        warm_up.keep_freed_memory()
         if self._recorder:
             self._recorder.classify_files(_files_with_functions())
         if threading.active_count() > 1 or _has_children():

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MAX_CONTEXTS = 8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _context_requests: list[str] = []
 """Describes each call of `ssl.create_default_context` that has been observed."""
 _adapted_types: list[object] = []
@@ -110,6 +111,15 @@ def perform(work: dict[str, list[str]]) -> None:
         _prepare_adapters(sys.modules["pydantic.type_adapter"].TypeAdapter, work["types"])
     if "ssl" in sys.modules:
         _prepare_ssl_contexts(sys.modules["ssl"], work["ssl_contexts"])
+
+
+def keep_freed_memory() -> None:
+    """Has glibc reuse the memory of large requests. It would otherwise get new pages from the kernel for each one."""
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def _prepare_adapters(adapter_class: Any, pickled_types: list[str]) -> None:
