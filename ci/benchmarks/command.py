@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 HARNESS = ["--", sys.executable, str(Path(__file__).parents[2] / "docs" / "shell_agent.py"), "{task}"]
-COMMANDS = [["run", "expense-form"], ["run"], ["fuzz", "--preload", "anthropic"]]
+COMMANDS = [["run", "expense-form"], ["run"], ["run", "--no-shortcuts"]]
 
 
 def measure(arguments):
@@ -23,9 +23,5 @@ def measure(arguments):
 def main():
     for arguments in COMMANDS:
         seconds, report = measure(arguments)
-        if campaign := report.get("campaign"):
-            work = f"{campaign['cases']} cases, {campaign['requests']} requests, {len(report['runs'])} failures"
-        else:
-            requests = sum(run["requests"] for run in report["runs"])
-            work = f"{len(report['runs'])} runs, {requests} requests"
+        work = f"{len(report['runs'])} runs, {sum(run['requests'] for run in report['runs'])} requests"
         print(f"simdesk {' '.join(arguments):26} {seconds:6.1f} s   {work}", flush=True)

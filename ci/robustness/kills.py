@@ -46,7 +46,7 @@ def commands(traces, upstream):
     return {
         "run": ["run", "expense-form", "covered-button", "inbox-5"],
         "command": ["run", "inbox-2", "inbox-3", *LINGERING_HARNESS],
-        "preload": ["run", "inbox-2", "inbox-3", "--preload", "json", "--", sys.executable, OPERATOR[-1]],
+        "forks": ["run", "inbox-1", "inbox-2", "inbox-3", "inbox-4", "--", sys.executable, OPERATOR[-1]],
         "x11": ["run", "inbox-1", "inbox-2", "--x11", *LINGERING_HARNESS],
         "fuzz": ["fuzz", *FAILING_RUN, "--examples", "10", "--workers", "1"],
         "workers": ["fuzz", *FAILING_RUN, "--examples", "20", "--workers", "2"],

@@ -72,7 +72,7 @@ def monitor_campaign(cases, harness):
             psutil.Popen(argv, cwd=home, env=env, stdout=report, stderr=subprocess.PIPE) as process,
         ):
             for line in process.stderr:
-                progress = re.match(rb"([\d,]+) of", line)
+                progress = re.match(rb"exploring: ([\d,]+) of", line)
                 if not progress:
                     continue
                 usage = measure_usage(process, Path(temporary))

@@ -24,6 +24,7 @@ from simdesk.checks.output import (
     foreign_stack_trace,
     has_crashed_thread,
     last_error,
+    last_words,
     output_lines,
     own_output,
 )
@@ -282,8 +283,8 @@ def _judge_finish_at_setback(trace: Trace) -> Verdict | None:
     else:
         return None
     evidence = {"unmet": ending.unmet[0], "cost": "the harness reports success with the task not done"}
-    if lines := output_lines(trace):
-        evidence["output"] = quoted(lines[-1])
+    if words := last_words(trace):
+        evidence["output"] = quoted(words)
     return Verdict("fail", message, last.number, evidence, cause=cause)
 
 

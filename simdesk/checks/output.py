@@ -22,7 +22,7 @@ _RUNTIME_WARNINGS = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 """Matches what the language's runtime prints whether or not the harness has failed."""
-_LOGGED_WARNING = re.compile(r"(?:\S+\s+){0,4}\W*(WARN(ING)?|[Ww]arning:)")
+_LOGGED_WARNING = re.compile(r"(?:\S+\s+){0,4}(?:\S*[^\w\s]|\x1b\[[\d;]*m)?(WARN(ING)?|[Ww]arning:)")
 _FOREIGN_FRAME = re.compile(r"\s+at \S.*|\s+from \S+:\d+.*|\s+\S+\.go:\d+.*|\s+\d+: \S+::\S+.*|#\d+ \S+\(\d+\): .*")
 """Matches a frame in the stack traces of JavaScript, Java, C#, Ruby, Go, Rust and PHP."""
 _RUNTIME_FRAME = re.compile(r"[( ]node:\w|<anonymous>\)?$|/runtime/\w+\.(go|s):")
@@ -49,7 +49,12 @@ def error_to_quote(trace: Trace) -> str:
     """Returns `last_error`, unless that is a logged warning, and the harness has printed something else too."""
     if not _LOGGED_WARNING.match(error := last_error(trace)) or EXCEPTION.match(error):
         return error
-    return next((line for line in reversed(output_lines(trace)) if not _LOGGED_WARNING.match(line)), error)
+    return last_words(trace) or error
+
+
+def last_words(trace: Trace) -> str:
+    """Returns the last line of the harness's output that is not a logged warning, or "" if there is none."""
+    return next((line for line in reversed(output_lines(trace)) if not _LOGGED_WARNING.match(line)), "")
 
 
 def has_crashed_thread(output: str) -> bool:

@@ -154,7 +154,7 @@ RUN_OPTIONS = _combined(
     click.option(
         "--shortcuts/--no-shortcuts",
         default=None,
-        help="Speed up a Python harness: import its modules once and fork for each case, and answer xdotool and the "
+        help="Speed up a harness. For Python: import its modules once and fork for each case, and answer xdotool and the "
         "other stand-ins inside its process. Findings are always confirmed without these.  [default: on]",
     ),
     click.option(

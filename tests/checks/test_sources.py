@@ -109,6 +109,7 @@ def test_under_github_actions_the_json_stays_json(cli, monkeypatch):
 NOISE = {
     "warning": "import atexit, warnings; atexit.register(warnings.warn, 'noise')",
     "finalizer": "keep = type('', (), {'__del__': lambda self: int('noise')})()",
+    "library's warning": "import atexit; atexit.register(print, '\\x1b[92m09:00 - Library:WARNING\\x1b[0m: noise')",
     "logged warning": "import atexit, logging; atexit.register(logging.warning, 'noise')",
 }
 
