@@ -154,8 +154,8 @@ RUN_OPTIONS = _combined(
     click.option(
         "--shortcuts/--no-shortcuts",
         default=None,
-        help="Speed up a harness. For Python: import its modules once and fork for each case, and answer xdotool and the "
-        "other stand-ins inside its process. Findings are always confirmed without these.  [default: on]",
+        help="Speed up a harness. For Python: import its modules once and fork for each case, and answer xdotool and "
+        "the other stand-ins inside its process. Findings are always confirmed without these.  [default: on]",
     ),
     click.option(
         "--preload",
