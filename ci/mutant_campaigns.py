@@ -4,21 +4,12 @@
 """
 
 import json
-import signal
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from pathlib import Path
 
-import msgspec
-
-from simdesk.checks.judging import all_verdicts
 from simdesk.core.scenario.case import Budget
-from simdesk.core.trace.file import load_trace
-from simdesk.fuzz.findings import finding_file_stem
 from tests.mutants.broken import MUTANTS
 
 OPERATOR = ["--follow-ups", "stdin", "--stop", "sigint", "--", sys.executable, "-S", "tests/mutants/shell_operator.py"]
@@ -29,65 +20,48 @@ SOUND_HARNESSES = {
     "the shell operator": ["--examples", "300", "--workers", "2", *OPERATOR],
 }
 """The arguments to `simdesk fuzz` for each sound harness."""
+CAMPAIGN_SIZES = (["--examples", "24"], [])
+"""To save time, the beginning of a default campaign is tried before the whole of it."""
 
 
-def run_simdesk(command, out, *arguments, until=lambda: False):
-    """Runs a simdesk command, interrupts it once `until()` is true, and returns its JSON report."""
-    with tempfile.TemporaryFile() as report:
-        argv = [sys.executable, "-m", "simdesk", command, "--json", "--out", out, *arguments]
-        with subprocess.Popen(argv, stdout=report, stderr=subprocess.DEVNULL) as process:
-            while process.poll() is None and not until():
-                time.sleep(0.2)
-            if process.poll() is None:
-                # The campaign may be ending by itself, so give it time to write its report.
-                time.sleep(0.5)
-            process.send_signal(signal.SIGINT)
-        assert process.returncode in (0, 1, 4, 130, -signal.SIGINT), argv
-        report.seek(0)
-        return json.load(report)
+def run_simdesk(command, out, *arguments):
+    """Runs a simdesk command, and returns its JSON report."""
+    argv = [sys.executable, "-m", "simdesk", command, "--json", "--out", out, *arguments]
+    finished = subprocess.run(argv, capture_output=True, text=True)
+    assert finished.returncode in (0, 1, 4), f"{argv} exited with {finished.returncode}: {finished.stderr}"
+    return json.loads(finished.stdout)
 
 
 def fuzz_mutant(mutant):
     """Returns the finding of the mutant's bug or None, all the confirmed failures, and how many of those replay."""
     bug = mutant.bug
     harness = ["--harness", f"{mutant.__module__}:{mutant.__name__}.main"]
-    with tempfile.TemporaryDirectory() as out:
-        report = run_simdesk("fuzz", out, *harness, until=lambda: has_saved_finding(Path(out), bug))
-        failures = [run for run in report["runs"] if run["trace"]]
-        replayed = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        for attempt, arguments in enumerate(CAMPAIGN_SIZES):
+            out = f"{scratch}/{attempt}"
+            report = run_simdesk("fuzz", out, *harness, *arguments)
+            if finding := finding_of(bug, report):
+                break
+        failures, replayed = report["runs"], 0
         for run in failures:
             verdicts = run_simdesk("replay", out, run["case"], *harness)["runs"][0]["verdicts"]
             if verdict_key(run["verdicts"][0]) in map(verdict_key, verdicts):
                 replayed += 1
-    if bug.status == "inconclusive":
-        matches = (run for run in report["not_tested"] if bug.phrase in run["verdicts"][0]["message"])
-    else:
-        matches = (run for run in failures + report["warnings"] if reports_bug(run["verdicts"][0], bug))
-    finding = next(matches, None)
     other_checks = " ".join(sorted({run["verdicts"][0]["check"] for run in failures} - {bug.check}))
     trigger = f"{finding['scenario']} {' '.join(finding['faults'][:3])}" if finding else "MISSED"
-    replays = f"{replayed}/{len(failures)} replay"
+    replays = f"{report['campaign']['cases']:3} cases, {replayed}/{len(failures)} replay"
     print(f"{mutant.__name__:28} {bug.check:21} {trigger:60} {replays}  {other_checks}", flush=True)
     return finding, failures, replayed
 
 
+def finding_of(bug, report):
+    if bug.status == "inconclusive":
+        return next((run for run in report["not_tested"] if bug.phrase in run["verdicts"][0]["message"]), None)
+    return next((run for run in report["runs"] + report["warnings"] if reports_bug(run["verdicts"][0], bug)), None)
+
+
 def verdict_key(verdict):
     return verdict["check"], verdict["status"], verdict["cause"]
-
-
-def has_saved_finding(out, bug):
-    """A finding's trace is saved once it is shrunk and confirmed, so the campaign can be stopped at that point."""
-    return any(reports_bug(verdict, bug) for path in out.glob("*.simtrace") for verdict in finding_verdicts(path))
-
-
-@cache
-def finding_verdicts(path):
-    """Returns the verdicts that the trace at `path` was saved for, in their JSON form."""
-    return [
-        msgspec.to_builtins(verdict)
-        for verdict in all_verdicts(load_trace(path))
-        if finding_file_stem(verdict) == path.stem
-    ]
 
 
 def reports_bug(verdict, bug):

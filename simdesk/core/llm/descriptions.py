@@ -24,6 +24,8 @@ from simdesk.core.text import excerpt, quoted, tag_of
 
 _MAX_LISTED_ACTIONS = 4
 
+_POINTER = "the pointer"
+
 
 def _block_content(block: Block | None) -> str:
     """Returns the content of a block as one string, without shortening the block's own text."""
@@ -65,15 +67,15 @@ def _describe_action(action: Action) -> str:
     match action:
         case Click(at, button, count):
             times = f", {count} times" if count > 1 else ""
-            return f"{held}{button} click at {at or 'the pointer'}{times}"
+            return f"{held}{button} click at {at or _POINTER}{times}"
         case Move(at):
             return f"move to {at}"
         case Drag(at, to):
-            return f"{held}drag from {at} to {to}"
+            return f"{held}drag from {at or _POINTER} to {to}"
         case Scroll(at, right, down):
             vertical = "down" if down > 0 else "up"
             horizontal = "right" if right > 0 else "left"
-            return f"{held}scroll {vertical if down else horizontal} at {at}"
+            return f"{held}scroll {vertical if down else horizontal} at {at or _POINTER}"
         case Type(text):
             return f"type {quoted(text)}"
         case Press(keys, repeat, seconds) if repeat > 1 or seconds:
@@ -90,5 +92,5 @@ def _describe_action(action: Action) -> str:
             # The tag is the action's type in JSON. "key_down" becomes "key down".
             return f"{tag_of(action)} {'+'.join(keys)}".replace("_", " ", 1)
         case ButtonDown(at, button) | ButtonUp(at, button):
-            return f"{button} button {'down' if isinstance(action, ButtonDown) else 'up'} at {at}"
+            return f"{button} button {'down' if isinstance(action, ButtonDown) else 'up'} at {at or _POINTER}"
     return tag_of(action)
