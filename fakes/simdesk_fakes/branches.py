@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import select
 import sys
 import warnings
 from functools import wraps
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from simdesk_fakes.on_import import Patch, PatchTable
 
     T = TypeVar("T")
+
+_MAX_ATTEMPTS = 100
 
 
 def import_coverage(spare_copy: str) -> Any:
@@ -74,6 +77,15 @@ class BranchRecorder:
         return arcs
 
 
+def _set_tracer(tracer: Any) -> None:
+    """Python 3.11 refuses this while another thread's `sys.settrace` is inside an audit hook, so wait for that."""
+    for _ in range(_MAX_ATTEMPTS):
+        try:
+            return sys.settrace(tracer)
+        except RuntimeError:
+            select.select([], [], [], 0.001)  # `time.sleep` would pass on the virtual clock.
+
+
 def untraced(function: Callable[..., T]) -> Callable[..., T]:
     """Wraps a function that runs none of the harness's code, so that the tracer does not slow it down."""
 
@@ -82,11 +94,11 @@ def untraced(function: Callable[..., T]) -> Callable[..., T]:
         tracer = sys.gettrace()
         if type(tracer).__name__ != "CTracer":
             return function(*args, **kwargs)
-        sys.settrace(None)
+        _set_tracer(None)
         try:
             return function(*args, **kwargs)
         finally:
-            sys.settrace(tracer)
+            _set_tracer(tracer)
 
     return call
 

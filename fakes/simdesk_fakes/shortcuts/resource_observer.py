@@ -11,6 +11,7 @@ import os
 import stat
 import sys
 import time
+from functools import partial
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,19 +27,18 @@ class ResourceObserver:
 
     def __init__(self) -> None:
         self._resources: set[str] = set()
-        self._is_active = True
         # `time.time` tells the virtual time.
         self._started_at = time.clock_gettime(time.CLOCK_REALTIME) - _FILE_TIME_TOLERANCE_SECONDS
-        sys.addaudithook(self._on_event)
+        self._hook: Any = partial(self._on_event)
+        sys.addaudithook(self._hook)
 
     def finish(self) -> list[str]:
-        """Returns the resources, each as a path or as "port N". An audit hook cannot be removed, so it stays idle."""
-        self._is_active = False
+        """Returns the resources, each as a path or as "port N"."""
+        # An audit hook cannot be removed. So it now calls a built-in that ignores its arguments, and runs no Python.
+        self._hook.__setstate__(("".format, (), {}, None))
         return sorted(self._resources)
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self._is_active:
-            return
         if event == "open":
             path, _, flags = arguments
             if flags & os.O_EXCL or (not flags & os.O_WRONLY and self._is_new_file(path)):
