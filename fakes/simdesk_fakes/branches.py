@@ -81,7 +81,8 @@ def _set_tracer(tracer: Any) -> None:
     """Python 3.11 refuses this while another thread's `sys.settrace` is inside an audit hook, so wait for that."""
     for _ in range(_MAX_ATTEMPTS):
         try:
-            return sys.settrace(tracer)
+            sys.settrace(tracer)
+            return
         except RuntimeError:
             select.select([], [], [], 0.001)  # `time.sleep` would pass on the virtual clock.
 
