@@ -7,6 +7,7 @@ them all, as far as their sources and causes show that:
 - actions that one line alters in the same way, such as clicks and scrolls that both lose their modifier keys
 - actions of any type that are dropped without a word to the model
 - an empty reply and a truncated one that are both taken for the final answer
+- a stop that is ignored both between replies and within one
 - requests that pass the vendor's limits on both images and bytes, with a history that only grows
 """
 
@@ -30,6 +31,8 @@ def root_cause(verdict: Verdict) -> Hashable:
         return "dropped action"
     if verdict.cause in _UNCHECKED_REPLY_CAUSES:
         return "unchecked reply"
+    if verdict.cause in (causes.ACTS_AFTER_STOP, causes.FINISHES_BATCH_AFTER_STOP):
+        return "ignored stop"
     if verdict.check == "request.valid" and verdict.cause.startswith(_OVERSIZED_HISTORY_CAUSES):
         return "oversized history"
     # The detail of an altered action lists the fields that differ, which are the same only for one kind of mistake.

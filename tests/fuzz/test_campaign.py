@@ -177,3 +177,9 @@ def test_bad_input_is_named(cli, words, status, cause):
     assert not Path("simdesk-out").exists()
     # A Dask client that failed to connect takes 20 s to collect in a process that a later test forks.
     gc.collect()
+
+
+def test_a_stop_that_is_never_heeded_is_one_finding(cli):
+    outcome = cli("fuzz", "--examples", 10, "--json", "--harness", "tests.mutants.broken.user:Unstoppable.main")
+    (run,) = json.loads(outcome.out)["runs"]
+    assert run["verdicts"][0]["evidence"]["also"] == "the rest of a reply's calls run after a stop"
