@@ -1,4 +1,4 @@
-"""Where a default `simdesk fuzz` spends its processor time, by py-spy's samples of all its Python processes."""
+"""Where a default `simdesk fuzz` spends its time, by py-spy's samples of the threads that hold a Python's GIL."""
 
 import subprocess
 import sys
@@ -36,7 +36,7 @@ def main():
         if name == "node":
             continue
         with tempfile.TemporaryDirectory() as folder:
-            options = ["--subprocesses", "--nonblocking", "--full-filenames", "--rate=25", "--format=raw"]
+            options = ["--subprocesses", "--nonblocking", "--gil", "--full-filenames", "--rate=25", "--format=raw"]
             campaign = [sys.executable, "-m", "simdesk", "fuzz", *arguments]
             record = [PY_SPY, "record", *options, "--output=samples", "--", *campaign]
             subprocess.run(record, cwd=folder, env=ENV, capture_output=True)

@@ -18,6 +18,7 @@ from simdesk.core.scenario.case import load_case
 from simdesk.core.scenario.file import load_scenario
 from simdesk.core.scenario.inventory import load_inventory
 from simdesk.core.trace.file import load_trace
+from simdesk.fuzz.corpus import load_corpus
 
 ROOT = Path(__file__).parents[2]
 SIMDESK = [sys.executable, "-m", "simdesk"]
@@ -90,6 +91,8 @@ def broken_files(folder, allow_unfinished_traces=False):
         if any(part.startswith(".") for part in path.relative_to(folder).parts):
             continue
         validate = _VALIDATORS.get(path.name) or _VALIDATORS.get(path.suffix, Path.read_bytes)
+        if path.parent.name == "corpus":
+            validate = partial(load_corpus, bases=[])
         try:
             validate(path)
             if path.suffix == ".simtrace" and not allow_unfinished_traces:
