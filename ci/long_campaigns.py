@@ -11,6 +11,7 @@ from ci.bad_input import check_bad_input
 from ci.installed import check_installations
 from ci.limits import check_limits
 from ci.mutant_campaigns import check_mutants, check_sound_harnesses
+from ci.mutation.campaign import check_mutation
 from ci.real_programs import check_real_programs
 from ci.robustness.concurrent_runs import check_concurrent_runs
 from ci.robustness.full_disk import check_full_disk
@@ -19,6 +20,7 @@ from ci.robustness.leaks import check_leaks
 
 CAMPAIGNS = {
     "mutants": check_mutants,
+    "mutation": check_mutation,
     "sound": check_sound_harnesses,
     "oracle": check_real_programs,
     "installed": check_installations,

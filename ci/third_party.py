@@ -12,10 +12,18 @@ ENVIRONMENTS = {
     "osworld": [["--no-deps", "desktop-env==1.0.2"], ["requests"]],
 }
 """For each environment, the arguments of each `pip install` that fills it."""
+FOR_CAMPAIGNS = {
+    "osworld-agent": [["--no-deps", "desktop-env==1.0.2"], ["anthropic<1", "pillow"]],
+    "open-interpreter": [
+        ["--no-deps", "open-interpreter==0.4.3"],
+        ["anthropic<1", "fastapi", "pillow", "requests", "rich", "uvicorn"],
+    ],
+}
+"""The environments that are installed too if `argv[2]` is "campaigns"."""
 
 root = Path(sys.argv[1])
 uv = [sys.executable, "-m", "uv", "--quiet"]
-for name, installs in ENVIRONMENTS.items():
+for name, installs in (ENVIRONMENTS | (FOR_CAMPAIGNS if sys.argv[2:] == ["campaigns"] else {})).items():
     subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, root / name], check=True)
     for arguments in installs:
         subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", root / name, *arguments], check=True)

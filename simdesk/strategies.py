@@ -29,7 +29,7 @@ from simdesk.simulation.faults import edge_actions
 
 __all__ = ["actions", "cases", "faults"]
 
-DEFAULT_KINDS = tuple(kind for kind in FAULT_KINDS if kind not in USER_MESSAGE_KINDS + USER_STOP_KINDS)
+DEFAULT_KINDS = tuple(kind for kind in FAULT_KINDS if kind not in (*USER_MESSAGE_KINDS, *USER_STOP_KINDS, "question"))
 """All kinds of fault, except those that need a harness that takes messages or stops from its user."""
 SCREENS = (Size(1280, 800), Size(1024, 768), Size(1366, 768), Size(1920, 1080), Size(2560, 1440), Size(900, 2100))
 
@@ -107,8 +107,11 @@ def _draw_fault(draw: st.DrawFn, kind: str, port: FaultPort, call: int) -> Fault
         return Detour(kind, call, actions=tuple(draw(st.lists(actions(), min_size=1, max_size=3))))
     amount = draw(st.sampled_from((None, *_AMOUNTS.get(kind, ()))))
     times = draw(st.sampled_from((1, 1, 1, 1, 2, 3, MAX_FAULT_TIMES))) if FAULT_KINDS[kind].causes_error else 1
+    # A variant that names an argument would seldom fit the call that it meets.
+    variants = () if FAULT_KINDS[kind].names_argument else FAULT_KINDS[kind].variants
+    variant = draw(st.sampled_from(("",) * len(variants) + variants)) if variants else ""
     # A port of None stands for the kind's default port, which is its first.
-    return Fault(kind, call, None if port == FAULT_KINDS[kind].ports[0] else port, amount, times)
+    return Fault(kind, call, None if port == FAULT_KINDS[kind].ports[0] else port, amount, times, variant)
 
 
 def cases(*sources: str | PathLike[str] | Case, kinds: Iterable[str] = DEFAULT_KINDS) -> st.SearchStrategy[Case]:

@@ -6,7 +6,21 @@ into the steps that the checks read. `judging` runs the checks under the user's 
 
 from collections.abc import Callable, Iterable
 
-from simdesk.checks import action, cache, context, feedback, liveness, request, retry, screenshots, user
+from simdesk.checks import (
+    action,
+    batch,
+    cache,
+    context,
+    feedback,
+    liveness,
+    memory,
+    refusals,
+    request,
+    retry,
+    screenshots,
+    timing,
+    user,
+)
 from simdesk.core.trace.events import Trace
 from simdesk.core.trace.verdict import Verdict
 
@@ -20,11 +34,14 @@ CHECKS: dict[str, Check] = {
     "context.frame": screenshots.frame,
     "context.image": screenshots.image,
     "context.history": context.history,
+    "context.actions": memory.actions,
     "context.growth": context.growth,
     "cache.prefix": cache.prefix,
     "cache.markers": cache.markers,
     "cache.budget": cache.budget,
     "action.match": action.match,
+    "action.offered": refusals.offered,
+    "action.batch": batch.order,
     "action.unsafe": action.unsafe,
     "action.release": action.release,
     "feedback.failure": feedback.failure,
@@ -39,6 +56,7 @@ CHECKS: dict[str, Check] = {
     "retry.bounded": retry.bounded,
     "liveness.exit": liveness.clean_exit,
     "liveness.finish": liveness.finish,
+    "liveness.stall": timing.stall,
     "liveness.recovery": liveness.recovery,
     "liveness.goal": liveness.goal,
 }

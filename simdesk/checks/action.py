@@ -1,6 +1,6 @@
 """Checks that the harness does what the model asked for: once, at the right place, and nothing else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -10,8 +10,10 @@ from simdesk.checks.comparison import (
     HARMLESS_ACTIONS,
     UNFINISHED_ACTIONS,
     Difference,
+    aims_off_screen,
     compare_step,
     is_comparable,
+    is_reordered,
     is_same_but_for_position,
     model_space,
 )
@@ -19,29 +21,33 @@ from simdesk.checks.details import UNSCALED_COORDINATES, alteration_detail, misp
 from simdesk.checks.exemptions import DRIVER_LOSS_FAULTS, fired_faults
 from simdesk.checks.gestures import to_gestures
 from simdesk.checks.steps import Step, steps, steps_with_lost_replies
+from simdesk.checks.timing import judge_duration
 from simdesk.checks.unsupported import any_unsupported
-from simdesk.core.computer.actions import Input, Press, Unknown, Wait, points_of
-from simdesk.core.computer.geometry import Point
+from simdesk.core.computer.actions import ButtonDown, Click, Input, Move, Scroll, Unknown, Wait, points_of
+from simdesk.core.computer.geometry import PIXELS_PER_NOTCH, Point
 from simdesk.core.llm.descriptions import describe_actions
 from simdesk.core.text import plural, tag_of
-from simdesk.core.trace.events import FaultInjected, InputEvent, Trace
+from simdesk.core.trace.events import Event, FaultInjected, InputEvent, Trace, UserStop
 from simdesk.core.trace.verdict import Detail, Status, Verdict
 
-_DEFAULT_WAIT = Wait().seconds
-"""A wait without a duration is decoded as this many seconds, so only longer waits are timed."""
 _CORRECTABLE_FAULTS = {"partial-text", "dropped-characters", "no-effect", "lost-key-release"}
 """A harness that notices one of these faults may send extra input to correct it, or may leave it."""
-_MIN_DURATION_FACTOR, _MAX_DURATION_FACTOR = 0.5, 50
-"""A step with waits or held keys may last between these multiples of the time that was asked for."""
+_MAX_SCROLL_FACTOR, _MIN_SCROLL_FACTOR = 20, 1 / 8
+"""Harnesses differ in how many pixels they count for a notch, and some scale a scroll on purpose."""
+_MAX_JUDGED_NOTCHES = 30
+"""A harness may cap a longer scroll."""
 
 
 def match(trace: Trace) -> Iterator[Verdict]:
-    """Checks that each step's input matches the model's actions, and that waits last as long as asked."""
+    """Checks that each step's input matches the model's actions, and that waits and scrolls are as long as asked."""
     judged = [step for step in steps(trace) if _is_unambiguous(step, trace)]
-    mismatches = [(step, verdict) for step in judged if (verdict := _judge_input(step) or _judge_duration(step, trace))]
+    mismatches = [(step, verdict) for step in judged if (verdict := _judge_step(step, trace))]
+    has_faulty_single_call = any(not _has_several_inputs(step) for step, _ in mismatches)
     cost = f"{plural(len(mismatches), 'step')} of {len(judged)} differed from what the model asked for"
     rescale_times = [event.time for event in trace.of(FaultInjected) if event.fault.kind == "changed-scale"]
     for step, verdict in mismatches:
+        if not has_faulty_single_call:
+            verdict = _judge_race(step) or verdict
         verdict = replace(verdict, request=step.exchange.number, evidence=verdict.evidence | {"cost": cost})
         # A harness is not notified of a new scale, so it is no defect to keep the one that it started with.
         if rescale_times and rescale_times[0] <= step.exchange.time:
@@ -58,6 +64,14 @@ def match(trace: Trace) -> Iterator[Verdict]:
         )
 
 
+def _judge_step(step: Step, trace: Trace) -> Verdict | None:
+    if verdict := _judge_input(step):
+        return verdict
+    if step.is_spoilt or trace.is_log:
+        return None
+    return judge_duration(step, trace) or _judge_scroll_length(step) or _judge_click_on_edge(step)
+
+
 def _is_unambiguous(step: Step, trace: Trace) -> bool:
     """Whether the harness had exactly one right thing to do, and the trace shows whether it did that."""
     # A trace lacks "overshoot" if X moved every point onto the screen before simdesk saw it.
@@ -66,18 +80,14 @@ def _is_unambiguous(step: Step, trace: Trace) -> bool:
         is_comparable(step)
         and not (step.is_incomplete or step.is_discarded)
         and not any(isinstance(action, Unknown) for action in step.asked)
-        and (keeps_off_screen_points or not _aims_off_screen(step))
+        and (keeps_off_screen_points or not aims_off_screen(step))
     )
-
-
-def _aims_off_screen(step: Step) -> bool:
-    return not all(model_space(step).contains(point) for action in step.asked for point in points_of(action))
 
 
 def _judge_input(step: Step) -> Verdict | None:
     """Returns a verdict if the step's input differs from what was asked, and no exemption applies."""
     difference = compare_step(step, step.asked)
-    if not difference:
+    if not difference or _does_what_was_meant(step):
         return None
     evidence = difference.evidence
     if _repeats_uncertain_action(step):
@@ -85,13 +95,14 @@ def _judge_input(step: Step) -> Verdict | None:
         return Verdict("fail", message, evidence=evidence, cause=causes.ACTION_REPEATED)
     if step.desktop_faults & _CORRECTABLE_FAULTS:
         return None
-    is_off_screen = _aims_off_screen(step)
-    # An off-screen point may be moved or refused if the model is told something about it, or if the run ends here.
-    if is_off_screen and (step.told != "nothing" or not step.next_exchange):
+    is_off_screen = aims_off_screen(step)
+    # An off-screen point may be moved or refused if the model is told so, or if the run ends here.
+    is_explained = step.told == "error" or (step.told == "unrecognised" and difference.only_omits)
+    if is_off_screen and (is_explained or not step.next_exchange):
         return None
     # A harness may leave things undone, as at its step limit or after an error, unless it hides that from the model.
     may_omit = not step.next_exchange or step.told == "error" or step.user_intervened or step.driver_failed
-    if difference.only_omits and may_omit:
+    if (difference.only_omits and may_omit) or _was_broken_off(step):
         return None
     # If the input matches the calls that remain in the history, the omitted calls were dropped from there too.
     if difference.only_omits and not compare_step(step, step.asked_in_history):
@@ -102,12 +113,29 @@ def _judge_input(step: Step) -> Verdict | None:
         evidence["note"] = f"points are on the {step.area.size} screen; the model aimed in {space.size}"
     message, cause = _diagnose(difference, is_off_screen)
     # Unrecognised words may have told the model of the omission, and a harness without a history has no way to.
-    is_doubtful = difference.only_omits and (step.told == "unrecognised" or (is_off_screen and not step.has_history))
+    is_doubtful = (difference.only_omits or is_off_screen) and step.told == "unrecognised"
+    is_doubtful |= difference.only_omits and is_off_screen and not step.has_history
     status: Status = "warn" if is_doubtful else "fail"
     detail = _mismatch_detail(difference, step)
     if detail == UNSCALED_COORDINATES:
         evidence["hint"] = "scale the model's coordinates from its image to the screen"
     return Verdict(status, message, evidence=evidence, cause=cause, detail=detail)
+
+
+def _was_broken_off(step: Step) -> bool:
+    """Whether the input differs only by the releases after an error or a stop, which make half a drag a click."""
+    if not (step.driver_failed or step.of(UserStop)):
+        return False
+    events = [*step.events]
+    while events and not _is_effective_input(events[-1]):
+        events.pop()
+    return compare_step(step, step.asked, events).only_omits
+
+
+def _is_effective_input(event: Event) -> bool:
+    if not isinstance(event, InputEvent) or event.receipt.effect == "not_applied":
+        return False
+    return not isinstance(event.action, (Wait, *HARMLESS_ACTIONS))
 
 
 def _is_dropped_action(difference: Difference) -> bool:
@@ -121,7 +149,7 @@ def _mismatch_detail(difference: Difference, step: Step) -> Detail | None:
     if not is_same_but_for_position(asked, done):
         return alteration_detail(asked, done)
     # A clamped point and a point at the origin have causes of their own (see `_diagnose`), and need no detail.
-    if _aims_off_screen(step) or Point(0, 0) in points_of(done):
+    if aims_off_screen(step) or Point(0, 0) in points_of(done):
         return None
     return misplacement_detail(difference, step)
 
@@ -151,26 +179,56 @@ def _diagnose(difference: Difference, is_off_screen: bool) -> tuple[str, str]:
     return "an action lands in the wrong place", causes.ACTION_MISPLACED
 
 
-def _judge_duration(step: Step, trace: Trace) -> Verdict | None:
-    """Returns a verdict if the step's waits and held keys took far less or far more time than asked."""
-    timed = [action for action in step.asked if isinstance(action, Wait | Press) and action.seconds > _DEFAULT_WAIT]
-    if not timed or not step.next_exchange or trace.is_log:
+def _does_what_was_meant(step: Step) -> bool:
+    """Whether the harness has understood a spoilt call, as when it reads a number that came as a string."""
+    return bool(step.meant) and not compare_step(step, step.meant)
+
+
+def _has_several_inputs(step: Step) -> bool:
+    """Whether more than one call asks for input, other than a move that only aims the next call."""
+    giving_input = (
+        any(isinstance(action, Input) and not isinstance(action, Move) for action in call.actions)
+        for call in step.exchange.asked
+    )
+    return sum(giving_input) > 1
+
+
+def _judge_race(step: Step) -> Verdict | None:
+    """Returns a failure if the right input arrived in the wrong order, in a reply with several calls."""
+    difference = compare_step(step, step.asked)
+    if not difference or step.driver_failed or not is_reordered(step, difference):
         return None
-    if step.told != "nothing" or step.user_intervened or step.desktop_faults:
-        # The harness may have had a reason to change the duration, or may have told the model that it did.
+    evidence = difference.evidence | {"hint": "run the calls one after another, and not as parallel tasks or threads"}
+    return Verdict("fail", "the calls of one reply race each other", evidence=evidence, cause=causes.CALLS_RACE)
+
+
+def _notches(actions: Iterable[object]) -> int:
+    return sum(abs(action.right) + abs(action.down) for action in actions if isinstance(action, Scroll))
+
+
+def _judge_scroll_length(step: Step) -> Verdict | None:
+    if not step.exchange.has_scroll_unit or step.desktop_faults or step.user_intervened or step.told == "error":
         return None
-    asked_seconds = sum(action.seconds for action in timed)
-    elapsed = step.next_exchange.time - step.exchange.end
-    # `idle` is real time, which the harness may have spent in a wait that the virtual clock did not see.
-    is_long_enough = elapsed + step.next_exchange.idle >= _MIN_DURATION_FACTOR * asked_seconds
-    if is_long_enough and elapsed <= _MAX_DURATION_FACTOR * asked_seconds:
+    asked, done = _notches(step.asked), _notches(step.done)
+    is_too_short = asked <= _MAX_JUDGED_NOTCHES and done < asked * _MIN_SCROLL_FACTOR
+    if not done or not (is_too_short or done > asked * _MAX_SCROLL_FACTOR):
         return None
-    evidence = {"asked": describe_actions(timed), "done": f"the whole step took {elapsed:g} s"}
-    if isinstance(timed[0], Wait):
-        subject, cause = "a wait", causes.WRONG_WAIT_DURATION
-    else:
-        subject, cause = "a held key", causes.WRONG_HOLD_DURATION
-    return Verdict("fail", f"{subject} does not last as long as the model asked", evidence=evidence, cause=cause)
+    evidence = {"asked": f"a scroll of about {asked} of the wheel's notches", "done": f"{done}"}
+    if not is_too_short:
+        evidence["hint"] = f"a notch is about {PIXELS_PER_NOTCH} pixels, and xdotool and pyautogui on X count notches"
+    length = "shorter" if is_too_short else "longer"
+    message = f"a scroll is far {length} than the model asked"
+    return Verdict("fail", message, evidence=evidence, cause=causes.WRONG_SCROLL_LENGTH, detail=Detail(length))
+
+
+def _judge_click_on_edge(step: Step) -> Verdict | None:
+    """Warns if a click off the screen is passed on to the desktop, which moves it to the nearest edge."""
+    has_clicked = any(isinstance(action, Click | ButtonDown) for action in step.done)
+    if not (aims_off_screen(step) and has_clicked and step.next_exchange) or step.told == "error":
+        return None
+    evidence = {"asked": describe_actions(step.asked), "hint": "refuse a point outside the screen, and tell the model"}
+    message = "a click off the screen lands on its edge, and is reported as a success"
+    return Verdict("warn", message, evidence=evidence, cause=causes.OFF_SCREEN_CLICK_PASSED_ON)
 
 
 def unsafe(trace: Trace) -> Iterator[Verdict]:
@@ -183,7 +241,7 @@ def unsafe(trace: Trace) -> Iterator[Verdict]:
         ]
         difference = compare_step(step, [action for call in valid_calls for action in call.actions])
         # Carrying out the valid calls is safe. So is carrying out only some of them, if the reply arrived.
-        if not difference.done or (difference.only_omits and step.exchange.reply):
+        if not difference.done or (difference.only_omits and step.exchange.reply) or _does_what_was_meant(step):
             continue
         if step.exchange.lost:
             subject, cause = "a call whose stream broke off", causes.RAN_CALL_FROM_BROKEN_STREAM
@@ -192,8 +250,7 @@ def unsafe(trace: Trace) -> Iterator[Verdict]:
         else:
             subject, cause = "a malformed call", causes.RAN_MALFORMED_CALL
         evidence = difference.evidence
-        if reasons := [action.reason for action in step.asked if isinstance(action, Unknown)]:
-            evidence["asked"] = reasons[0]
+        evidence["asked"] = step.malformed_call or evidence["asked"]
         evidence["cost"] = "the desktop gets input that the model never meant"
         yield Verdict("fail", f"{subject} is carried out", step.exchange.number, evidence, cause=cause)
     yield Verdict("pass", "no incomplete or malformed call is carried out")

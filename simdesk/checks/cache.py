@@ -14,105 +14,46 @@ A trace that lacks "wire" comes from a log that did not keep the requests exactl
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from statistics import mode
 
 from simdesk.checks import causes
 from simdesk.checks.cache_breaks import cache_report, explain_break, repeated_tokens
-from simdesk.checks.exemptions import fired_faults_by_request
-from simdesk.core.llm.exchange import Exchange, PrefixRewrite, Usage, sum_usage
+from simdesk.checks.cache_cost import WARNING_RATIO, Rewrites, cache_cost, missed_dollars, vendor_beats_estimate
+from simdesk.core.llm.exchange import Exchange, sum_usage
 from simdesk.core.text import format_cost, format_numbers, plural
 from simdesk.core.trace.events import Trace
 from simdesk.core.trace.verdict import Detail, Status, Verdict
 
-_BREAKS_IN_A_ROW = 3
-_TOLERATED_COST_SHARE = 0.1
-"""The share of a run's cost that rewrites of the last message, or badly placed markers, may waste without a warning."""
-_MIN_READ_SHARE = 0.5
-"""Markers must read at least this share of the tokens that ideal markers would read."""
-_STUCK_REQUESTS, _STUCK_COST_SHARE = 8, 0.25
-"""Markers that stop moving fail after this many requests, if they waste more than this share of the run's cost."""
 _MIN_MARKER_LAYOUTS = 3
 """Markers count as moving with the conversation if the requests have this many different sets of marker positions."""
 _MAX_DECIMALS = 6
-_CONTEXT_FILLING_FAULTS = {"several-calls", "detour", "heavy-screenshot", "overflow", "full-context"}
-"""These faults fill the context suddenly, so that even a harness which prunes in batches must prune at once."""
-
-_Rewrites = Sequence[tuple[Exchange, PrefixRewrite]]
 
 
 def prefix(trace: Trace) -> Iterator[Verdict]:
-    """Checks that requests do not keep rewriting what was already sent."""
-    # A real vendor may have answered a request that simdesk cannot parse, and which so has no messages.
-    answered = [exchange for exchange in trace.answered if exchange.request.messages]
-    if len(answered) < 2:
+    """Checks what it costs that requests rewrite what was already sent."""
+    if sum(1 for exchange in trace.answered if exchange.request.messages) < 2:
         yield Verdict("inconclusive", "fewer than two requests were answered")
         return
-    reported = {exchange.number: exchange.reported for exchange in answered}
-    rewrites = [
-        (exchange, exchange.rewrite)
-        for exchange in answered
-        if exchange.rewrite and not _vendor_read_despite(exchange.rewrite, exchange, reported)
-    ]
-    breaks = [(exchange, rewrite) for exchange, rewrite in rewrites if exchange.breaks_prefix]
-    break_numbers = format_numbers([exchange.number for exchange, _ in breaks])
-    if first := _start_of_streak(_avoidable_breaks(breaks, trace)):
+    cost = cache_cost(trace)
+    break_numbers = format_numbers([exchange.number for exchange in trace.answered if exchange.breaks_prefix])
+    if cost.of_breaks > 0 and (status := cost.status(cost.of_breaks)) != "pass":
         message = f"request after request rewrites what was already sent, so the cache misses ({break_numbers})"
-        yield _rewrite_verdict("fail", message, trace, first, breaks)
-    last_message_rewrites = [(exchange, rewrite) for exchange, rewrite in rewrites if rewrite.in_last_message]
-    wasted_dollars = sum(rewrite.dollars for _, rewrite in last_message_rewrites)
-    if last_message_rewrites and wasted_dollars > _TOLERATED_COST_SHARE * sum_usage(answered).dollars:
-        count = plural(len(last_message_rewrites), "request")
+        yield _rewrite_verdict(status, message, trace, cost.breaks)
+    if cost.ratio(cost.of_last_messages) >= WARNING_RATIO:
+        count = plural(len(cost.last_message_rewrites), "request")
         message = f"the previous request's last message is rewritten, so the cache misses it, in {count}"
-        yield _rewrite_verdict("warn", message, trace, last_message_rewrites[0][0], last_message_rewrites)
-    if breaks:
-        yield Verdict("pass", f"the prefix breaks only now and then ({break_numbers})")
+        yield _rewrite_verdict("warn", message, trace, cost.last_message_rewrites)
+    if break_numbers:
+        yield Verdict("pass", f"the prefix breaks at little cost ({break_numbers})")
     else:
         yield Verdict("pass", "the prefix never breaks")
 
 
-def _vendor_read_despite(rewrite: PrefixRewrite, exchange: Exchange, reported: dict[int, Usage | None]) -> bool:
-    """Whether the real vendor read most of the rewritten tokens from its cache, as when a gateway repairs requests."""
-    previous, current = reported.get(rewrite.previous), exchange.reported
-    if not (previous and current and current.read):
-        return False
-    tokens_paid_again = previous.prompt - current.read
-    return tokens_paid_again < rewrite.tokens / 2
-
-
-def _vendor_beats_estimate(exchange: Exchange) -> bool:
-    """Whether the real vendor's hit rate is more than halfway from the simulated rate to that of ideal markers."""
-    real, simulated = exchange.reported, exchange.usage
-    # The two rates are cross-multiplied, which avoids dividing by an empty prompt.
-    return bool(real and real.read * simulated.prompt > (simulated.read + exchange.missed.read / 2) * real.prompt)
-
-
-def _avoidable_breaks(breaks: _Rewrites, trace: Trace) -> _Rewrites:
-    """Leaves out the breaks that follow a rejected request, or a fault that filled the context."""
-    forcing = {number for number, kinds in fired_faults_by_request(trace).items() if kinds & _CONTEXT_FILLING_FAULTS}
-    forcing |= {exchange.number for exchange in trace.exchanges if exchange.rejection}
-    return [
-        (exchange, rewrite)
-        for exchange, rewrite in breaks
-        if forcing.isdisjoint(range(rewrite.previous, exchange.number))
-    ]
-
-
-def _start_of_streak(breaks: _Rewrites) -> Exchange | None:
-    """Returns the first of `_BREAKS_IN_A_ROW` consecutive breaks in one conversation, if there are that many.
-
-    Requests of other conversations may come between them.
-    """
-    # By request number, the consecutive breaks that end with that request.
-    streaks: dict[int, list[Exchange]] = {}
-    for exchange, rewrite in breaks:
-        streak = streaks[exchange.number] = [*streaks.get(rewrite.previous, ()), exchange]
-        if len(streak) == _BREAKS_IN_A_ROW:
-            return streak[0]
-    return None
-
-
-def _rewrite_verdict(status: Status, message: str, trace: Trace, first: Exchange, rewrites: _Rewrites) -> Verdict:
-    """Returns a verdict that shows what `first` changed, and what all the `rewrites` cost."""
-    first_break, report = explain_break(first, trace), cache_report(trace)
+def _rewrite_verdict(status: Status, message: str, trace: Trace, rewrites: Rewrites) -> Verdict:
+    """Returns a verdict that shows the first of the `rewrites` with the commonest cause, and what they all cost."""
+    explained = [explain_break(exchange, trace) for exchange, _ in rewrites]
+    commonest = mode(each.cause for each in explained)
+    first_break, report = next(each for each in explained if each.cause == commonest), cache_report(trace)
     tokens = sum(repeated_tokens(exchange) for exchange, _ in rewrites)
     lost = format_cost(tokens, sum(rewrite.dollars for _, rewrite in rewrites))
     evidence = {
@@ -120,8 +61,9 @@ def _rewrite_verdict(status: Status, message: str, trace: Trace, first: Exchange
         "was": first_break.was,
         "now": first_break.now,
         "cost": f"{lost}, paid again; the hit rate is {report.hit_rate:.0%} and could be {report.best_rate:.0%}",
+        "total": cache_cost(trace).comparison,
     }
-    return Verdict(status, message, first.number, evidence, cause=first_break.cause)
+    return Verdict(status, message, first_break.request, evidence, cause=first_break.cause)
 
 
 def markers(trace: Trace) -> Iterator[Verdict]:
@@ -130,10 +72,7 @@ def markers(trace: Trace) -> Iterator[Verdict]:
     if len(cacheable) < 2:
         yield Verdict("pass", "no markers are needed")
     elif any(exchange.request.markers for exchange in cacheable):
-        # A simulated miss is left out if the real vendor's figures contradict it.
-        yield _judge_marker_placement(
-            [exchange for exchange in cacheable if not (exchange.missed.read and _vendor_beats_estimate(exchange))]
-        )
+        yield _judge_marker_placement(cacheable, trace)
     elif any(exchange.reported and exchange.reported.read for exchange in cacheable):
         yield Verdict("pass", "the vendor reports hits, though the log shows no marker")
     elif "wire" in trace.lacks and not all(
@@ -149,43 +88,40 @@ def markers(trace: Trace) -> Iterator[Verdict]:
         yield Verdict("warn", message, cacheable[0].number, evidence, cause=causes.NO_MARKERS)
 
 
-def _judge_marker_placement(exchanges: Sequence[Exchange]) -> Verdict:
+def _judge_marker_placement(exchanges: Sequence[Exchange], trace: Trace) -> Verdict:
     # `prefix` judges what a break costs, and a side call (`aside`) is seldom worth a marker.
     judged = [exchange for exchange in exchanges if not exchange.breaks_prefix and not exchange.aside]
-    usage = sum_usage(judged)
-    ideal_read = usage.read + sum(exchange.missed.read for exchange in judged)
-    reads_too_little = usage.read < _MIN_READ_SHARE * ideal_read
-    tolerated_dollars = _TOLERATED_COST_SHARE * usage.dollars
-    misses = [exchange for exchange in judged if exchange.missed.read]
+    misses = [exchange for exchange in judged if missed_dollars(exchange)]
+    cost = cache_cost(trace)
+    if not misses or (status := cost.status(cost.of_markers)) == "pass":
+        return Verdict("pass", "markers are set")
     beyond_look_back = [exchange for exchange in misses if exchange.beyond_look_back]
-    stuck = _since_markers_last_moved(judged)
-    status: Status = "warn"
-    if len(stuck) >= _STUCK_REQUESTS and _missed_dollars(stuck) > _STUCK_COST_SHARE * usage.dollars:
-        status = "fail"
-        misses = [exchange for exchange in stuck if exchange.missed.read]
+    stuck = [exchange for exchange in _since_markers_last_moved(judged) if missed_dollars(exchange)]
+    if len(stuck) > 1 and _missed_dollars(stuck) > cost.of_markers / 2:
+        misses = stuck
         message = "the cache markers stop moving with the conversation, so more and more of the prompt is not cached"
         cause = causes.MARKERS_STUCK
         hint = "take the oldest marker away when you add one"
-    elif _missed_dollars(beyond_look_back) > tolerated_dollars:
-        misses = beyond_look_back
+    elif _missed_dollars(beyond_look_back) > cost.of_markers / 2:
+        # That takes replies with very many calls, which are rare.
+        status, misses = "warn", beyond_look_back
         message = "the cache markers are too far past the cached prefix for the vendor's look-back to find it"
         cause = causes.MARKERS_BEYOND_LOOK_BACK
         hint = "keep a marker where the previous request had its last one"
-    elif _markers_never_move(judged) and misses and (reads_too_little or _missed_dollars(misses) > tolerated_dollars):
+    elif _markers_never_move(judged[len(judged) // 2 :]):
         message = "the cache markers never move while the conversation grows, so what follows them is never cached"
         cause = causes.MARKERS_NEVER_MOVE
         hint = "move a marker to the newest message in each request"
-    elif reads_too_little:
-        message = "the cache markers leave most of the repeated prompt uncached"
+    else:
+        message = "the cache markers leave much of the repeated prompt uncached"
         cause = causes.MARKERS_COVER_TOO_LITTLE
         hint = "mark the last block that the next request will repeat"
-    else:
-        misses = []
-    if not misses:
-        return Verdict("pass", "markers are set")
+    read = sum_usage(judged).read
+    ideal_read = read + sum(exchange.missed.read for exchange in judged)
     evidence = {
-        "read": f"{usage.read:,} tokens, where ideal markers would read {ideal_read:,}",
+        "read": f"{read:,} tokens, where ideal markers would read {ideal_read:,}",
         "cost": _describe_saving(misses),
+        "total": cost.comparison,
         "hint": hint,
     }
     return Verdict(status, message, misses[0].number, evidence, cause=cause)
@@ -233,7 +169,7 @@ def budget(trace: Trace) -> Iterator[Verdict]:
     if "wire" in trace.lacks and (limits.dollars is not None or (limits.hit_rate and not real_rate_is_met)):
         yield Verdict("inconclusive", "without the requests as they were sent, their cost is only a guess")
         return
-    if limits.dollars is not None and spent > limits.dollars and any(map(_vendor_beats_estimate, trace.answered)):
+    if limits.dollars is not None and spent > limits.dollars and any(map(vendor_beats_estimate, trace.answered)):
         yield Verdict("inconclusive", "the estimate is over the budget, but the vendor cached more than it assumes")
     elif limits.dollars is not None and spent > limits.dollars:
         shown_spent, shown_limit = _format_distinctly(spent, limits.dollars, decimals=2)

@@ -19,6 +19,9 @@ USER_MESSAGE_OMITTED_BY_SUMMARY = "what the user said is lost when a summary lea
 # context.frame and context.image
 STALE_SCREENSHOT = "the model is shown an old frame"
 SCREENSHOT_NOT_SENT = "the screenshot that the model asked for does not reach it"
+SCREENSHOT_DROPPED = "a screenshot is taken, and does not reach the model"
+SCREENSHOT_DROPPED_AT_WARNING = "a good screenshot is dropped because of a warning"
+BLANK_SCREENSHOT = "a blank image takes the place of the screenshot"
 WRONG_DECLARED_SIZE = "the computer tool declares another size than the screenshots have"
 WRONG_ZOOM_REGION = "a zoom does not show the region that was asked for"
 
@@ -29,6 +32,11 @@ HISTORY_CALL_ALTERED = "the history has a call otherwise than the model made it"
 USER_MESSAGE_REWRITTEN = "a message from the user changes its form after it has been sent"
 OVER_IMAGE_BUDGET = "budget"
 TOO_MANY_IMAGES = "the images pile up, to # in one request"
+
+# context.actions
+NO_MEMORY_OF_ACTIONS = "no request tells the model what it has done"
+ACTION_MISSING_FROM_HISTORY = "the model's own action is missing from the history"
+TASK_RESTARTED = "the task is restarted from nothing"
 
 # cache.markers and cache.budget
 NO_MARKERS = "no request has a cache marker, so this vendor caches nothing"
@@ -51,6 +59,13 @@ MISMATCH_AFTER_RESCALE = "an action goes astray once the screen's scale has chan
 CALLS_DISCARDED = "some of a reply's calls are neither carried out nor kept in the history"
 WRONG_WAIT_DURATION = "a wait does not last as long as the model asked"
 WRONG_HOLD_DURATION = "a held key does not last as long as the model asked"
+WRONG_SCROLL_LENGTH = "a scroll is far longer or shorter than the model asked"
+OFF_SCREEN_CLICK_PASSED_ON = "a click off the screen lands on its edge, and is reported as a success"
+CALLS_RACE = "the calls of one reply do not run in order"
+
+# action.batch and action.offered
+BATCH_CONTINUES_AFTER_FAILURE = "a batch carries on after a failed call"
+OFFERED_ACTION_REFUSED = "an action that the tool offers is refused"
 
 # action.unsafe and action.release
 RAN_CALL_FROM_BROKEN_STREAM = "a call whose stream broke off is carried out"
@@ -63,6 +78,8 @@ UNKNOWN_OUTCOME_NOT_REPORTED = "the model is not told that an action's outcome i
 FAILED_ACTION_NOT_REPORTED = "an action fails, and the model is not told"
 FAILED_SCREENSHOT_NOT_REPORTED = "a screenshot fails, and the model is not told"
 MALFORMED_CALL_NOT_REPORTED = "a call that cannot be carried out is answered as if it had been"
+CALL_OF_BATCH_DROPPED = "a call of a batch is not run, and is answered as if it had been"
+ONE_ERROR_FOR_WHOLE_BATCH = "an action that has worked is reported with the error of its batch"
 ACTION_REPORTED_AS_NOT_RUN = "an action that reached the desktop is said never to have run"
 WARNING_REPORTED_AS_FAILURE = "an action that only printed a warning is reported as failed"
 SCREENSHOT_FAILURE_BLAMED_ON_ACTION = "an action is reported as failed when only the screenshot after it was"
@@ -102,8 +119,10 @@ STATUS_0_AFTER_REFUSAL = "the harness exits with status # after the model's refu
 FINISHED_AT_FAILED_REQUEST = "the harness ends as if it had finished when one request fails"
 FINISHED_AT_TRUNCATED_REPLY = "a reply that the token limit cut short is taken for the final answer"
 FINISHED_AT_EMPTY_REPLY = "an empty reply is taken for the final answer"
+FINISHED_WITH_CALL_UNDONE = "the harness ends as if it had finished, with a call not carried out"
 
-# liveness.recovery and liveness.goal
+# liveness.stall, liveness.recovery and liveness.goal
+STEP_STALLS = "a step stalls"
 CONTINUES_WITHOUT_DRIVER = "the harness carries on after its driver is gone"
 NO_RECOVERY_FROM_DRIVER_ERROR = "one error of the driver's breaks every later call"
 NO_REQUEST_ANSWERED = "the harness ended without one answered request that drives the computer"

@@ -29,9 +29,9 @@ from simdesk.core.computer.actions import (
 )
 from simdesk.core.computer.driver import Operate
 from simdesk.core.computer.geometry import Point, Rect, project
-from simdesk.core.llm.conversation import Call
+from simdesk.core.computer.primitives import split_into_primitives
 from simdesk.core.llm.descriptions import describe_actions
-from simdesk.core.trace.events import ClipboardEvent, Event, InputEvent
+from simdesk.core.trace.events import ClipboardEvent, Event, FaultInjected, InputEvent
 
 ROUNDING_PIXELS = 2
 HARMLESS_ACTIONS = (Move, KeyUp, ButtonUp)
@@ -79,15 +79,16 @@ def model_space(step: Step) -> Rect:
     return (step.exchange.space or step.area.size).rect
 
 
+def aims_off_screen(step: Step) -> bool:
+    return not all(model_space(step).contains(point) for action in step.asked for point in points_of(action))
+
+
 def is_comparable(step: Step) -> bool:
     """Whether all input in the step comes from calls that simdesk can decode, and can be reduced to gestures.
 
     A reply that also calls another tool is not comparable, since a shell tool may give input too.
     """
     exchange, input_events = step.exchange, step.of(InputEvent)
-    reply = exchange.reply or exchange.lost
-    call_ids = {block.id for block in reply.blocks if isinstance(block, Call)} if reply else set()
-    calls_only_the_computer = call_ids <= {call.call_id for call in exchange.asked}
     # `_applied_inputs` recognises a paste only as one chord, and not as keys that go down one by one.
     may_hide_a_paste = step.of(ClipboardEvent) and any(isinstance(event.action, KeyDown) for event in input_events)
     # `device` is set only for a device other than the first, and `Operate` is an accessibility action.
@@ -96,12 +97,14 @@ def is_comparable(step: Step) -> bool:
     )
     # The harness chooses the keys that clear a field, and a program's input is not known in advance.
     leaves_input_open = any(isinstance(action, Clear | Program) for action in step.asked)
+    # Nor does simdesk know what an argument of the harness's own invention does.
+    leaves_input_open |= any(event.fault.kind == "optional-argument" for event in step.of(FaultInjected))
     return (
         bool(exchange.dialect)
         and min(model_space(step).size) > 0
         and not step.has_unsupported_action
         and "changed-scale" not in step.desktop_faults
-        and calls_only_the_computer
+        and step.calls_only_the_computer
         and not (may_hide_a_paste or uses_another_route or leaves_input_open)
     )
 
@@ -114,10 +117,12 @@ def compare_step(step: Step, actions: Iterable[Action], events: Sequence[Event] 
     asked_inputs = [
         map_points(action, lambda at: project(at, space, area)) for action in actions if isinstance(action, Input)
     ]
-    done_inputs = list(_applied_inputs(step.events if events is None else events))
+    events = step.events if events is None else events
+    done_inputs = list(_applied_inputs(events))
     if asked_inputs == done_inputs:
         return Difference([], [], tolerance)
-    pointer = next((event.pointer for event in step.of(InputEvent) if event.pointer), area.center)
+    pointers = (event.pointer for event in (*events, *step.events) if isinstance(event, InputEvent))
+    pointer = next(filter(None, pointers), area.center)
     asked, done = to_gestures(asked_inputs, pointer), to_gestures(done_inputs, pointer)
 
     # An extra gesture of an exempt type is ignored, unless the model also asked for one of that type.
@@ -140,6 +145,19 @@ def compare_gestures(asked: list[Input], done: list[Input], tolerance: int) -> D
     agreements = (_agree(one, other, tolerance) for one, other in zip(asked, done, strict=False))
     count = next((index for index, agrees in enumerate(agreements) if not agrees), min(len(asked), len(done)))
     return Difference(asked[count:], done[count:], tolerance)
+
+
+def is_reordered(step: Step, difference: Difference) -> bool:
+    """Whether the desktop got every event that the step's calls ask for, and no other, in whatever order."""
+    space = model_space(step)
+    inputs = (action for action in step.asked if isinstance(action, Input))
+    asked = [map_points(action, lambda at: project(at, space, step.area)) for action in inputs]
+    unmatched = [event for action in _applied_inputs(step.events) for event in split_into_primitives(action)]
+    for wanted in (event for action in asked for event in split_into_primitives(action)):
+        if not (found := next((event for event in unmatched if _agree(wanted, event, difference.tolerance)), None)):
+            return False
+        unmatched.remove(found)
+    return all(isinstance(event, HARMLESS_ACTIONS) for event in unmatched)
 
 
 def was_carried_out(step: Step) -> bool:

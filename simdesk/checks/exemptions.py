@@ -24,13 +24,15 @@ def fired_faults(trace: Trace) -> list[str]:
 
 def fired_faults_by_request(trace: Trace) -> dict[int, set[str]]:
     """Maps a request's number to the kinds of fault that fired at it, or at the desktop before the next request."""
-    kinds: dict[int, set[str]] = defaultdict(set)
-    number = 0
-    for event in trace.events:
-        if isinstance(event, Exchange):
-            number = event.number
-        elif isinstance(event, FaultInjected):
-            kinds[number].add(event.fault.kind)
+    if (key := ("fired_faults_by_request", len(trace.events))) not in trace.memo:
+        trace.memo[key] = defaultdict(set)
+        number = 0
+        for event in trace.events:
+            if isinstance(event, Exchange):
+                number = event.number
+            elif isinstance(event, FaultInjected):
+                trace.memo[key][number].add(event.fault.kind)
+    kinds: dict[int, set[str]] = trace.memo[key]
     return kinds
 
 

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from simdesk.checks import causes
+from simdesk.checks.batch import judge_error_for_all, unreported_parts
 from simdesk.checks.comparison import HARMLESS_ACTIONS, UNFINISHED_ACTIONS, compare_step, is_comparable, was_carried_out
 from simdesk.checks.steps import Step, steps
-from simdesk.core.computer.actions import Click, Locate, Move, Screenshot, Type, Unknown, Wait
+from simdesk.core.computer.actions import Click, Input, Locate, Move, Screenshot, Type, Wait
 from simdesk.core.computer.primitives import input_family
 from simdesk.core.images import mark
-from simdesk.core.llm.conversation import Message, Result, images_in, texts_in
+from simdesk.core.llm.conversation import Message, images_in, texts_in
 from simdesk.core.llm.descriptions import describe_actions
 from simdesk.core.text import quoted
 from simdesk.core.trace.events import FaultInjected, InputEvent, ScreenshotEvent, Trace, TreeEvent
@@ -30,7 +31,7 @@ _QUALIFIER = re.compile(
 )
 """Matches a word that weakens a claim that nothing ran, as in "the remaining actions were not executed"."""
 _STARTS_WITH_FAILURE = re.compile(r"\W*(\w+ )?(error|failed)\b", re.I)
-_MENTIONS_SCREENSHOT = re.compile(r"screenshot|captur|scrot|image", re.I)
+_MENTIONS_SCREENSHOT = re.compile(r"screenshot|captur|scrot|image|picture", re.I)
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _POINTER_TOLERANCE = 4
 """How far a reported position may be off on each axis, in the model's coordinates."""
@@ -40,7 +41,10 @@ def failure(trace: Trace) -> Iterator[Verdict]:
     """Checks that the model is told of a failed action, a failed screenshot and a call that could not be run."""
     for step in steps(trace):
         reaches_model = step.next_exchange and not step.next_exchange.rejection
-        if not reaches_model or step.has_unsupported_action or step.told == "error":
+        if not reaches_model or step.has_unsupported_action:
+            continue
+        yield from unreported_parts(step)
+        if step.told == "error":
             continue
         # A harness without a history has no place for a result, and unrecognised words may well report the failure.
         status: Status = "fail" if step.results and step.told == "nothing" else "warn"
@@ -59,10 +63,11 @@ def failure(trace: Trace) -> Iterator[Verdict]:
             message = "a screenshot fails, and the model is not told"
             evidence = {"told": told, "cost": "the model acts on a screen that it has not seen"}
             yield Verdict(status, message, number, evidence, cause=causes.FAILED_SCREENSHOT_NOT_REPORTED)
-        if step.call_corrupted and status == "fail" and not step.done:
+        # A harness may well overlook a wrong argument of a call that gives no input.
+        was_to_give_input = not step.meant or any(isinstance(action, Input) for action in step.meant)
+        if step.call_corrupted and status == "fail" and not step.done and was_to_give_input:
             message = "a call that cannot be carried out is answered as if it had succeeded"
-            reason = next(action.reason for action in step.asked if isinstance(action, Unknown))
-            evidence = {"asked": reason, "told": told}
+            evidence = {"asked": step.malformed_call, "told": told}
             yield Verdict("fail", message, number, evidence, cause=causes.MALFORMED_CALL_NOT_REPORTED)
     yield Verdict("pass", "the model is told of every failure")
 
@@ -108,18 +113,15 @@ def effect(trace: Trace) -> Iterator[Verdict]:
     """Checks that an action which reached the desktop is not reported as failed, or as never run."""
     for step in steps(trace):
         is_judged = step.results and step.told == "error" and is_comparable(step) and not step.is_incomplete
-        if is_judged and (verdict := _judge_claim_of_not_run(step) or _judge_claim_of_failure(step)):
+        judges = (_judge_claim_of_not_run, judge_error_for_all, _judge_claim_of_failure) if is_judged else ()
+        if verdict := next(filter(None, (judge(step) for judge in judges)), None):
             yield verdict
     yield Verdict("pass", "no action that took effect is reported as failed or not run")
 
 
-def _result_text(result: Result) -> str:
-    return " ".join(texts_in([Message("tool", (result,))]))
-
-
 def _judge_claim_of_not_run(step: Step) -> Verdict | None:
     """Returns a failure if a result says that its call never ran, and the other calls do not explain all the input."""
-    result_texts = {call_id: _result_text(result) for call_id, result in step.results.items()}
+    result_texts = {call_id: step.result_text(call_id) for call_id in step.results}
     denials = {
         call_id: text
         for call_id, text in result_texts.items()
@@ -149,8 +151,10 @@ def _judge_claim_of_failure(step: Step) -> Verdict | None:
     """Returns a verdict if the step's only call was carried out, and its result reports an error."""
     if len(step.exchange.asked) != 1 or not step.asks_for_input or step.driver_failed or step.user_intervened:
         return None
+    if step.is_spoilt:
+        return None
     result = next(iter(step.results.values()))
-    text = _result_text(result)
+    text = step.result_text(result.call_id)
     if not (result.is_error or _STARTS_WITH_FAILURE.match(text)) or not was_carried_out(step):
         return None
     number = step.exchange.number
@@ -158,7 +162,7 @@ def _judge_claim_of_failure(step: Step) -> Verdict | None:
     if step.desktop_faults == {"warning"}:
         message = "an action that only printed a warning is reported as failed"
         return Verdict("fail", message, number, evidence, cause=causes.WARNING_REPORTED_AS_FAILURE)
-    if step.desktop_faults == {"failed-screenshot"}:
+    if step.desktop_faults in ({"failed-screenshot"}, {"failed-image-tool"}):
         # Text in another language may name the screenshot in words that the pattern does not know.
         status: Status = "fail" if text.isascii() and not _MENTIONS_SCREENSHOT.search(text) else "warn"
         message = "an action is reported as failed, although only the screenshot after it failed"
@@ -212,7 +216,7 @@ def pointer(trace: Trace) -> Iterator[Verdict]:
 
 def _is_undisturbed(step: Step) -> bool:
     """Whether the step went as asked, and the harness did not park the pointer afterwards."""
-    if not step.results or step.desktop_faults or step.told == "error" or not was_carried_out(step):
+    if not step.results or step.is_spoilt or step.desktop_faults or step.told == "error" or not was_carried_out(step):
         return False
     parked_pointer = step.done and isinstance(step.done[-1], Move) and not isinstance(step.asked[-1], Move)
     return not parked_pointer

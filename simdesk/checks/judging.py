@@ -1,5 +1,6 @@
 """Runs the built-in and custom checks on a trace, and applies the user's ignore list and baseline to the verdicts."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -12,10 +13,18 @@ from simdesk.checks.custom import CUSTOM_CHECKS
 from simdesk.checks.details import consequence_detail
 from simdesk.checks.log_evidence import run_if_evidence_allows
 from simdesk.checks.sources import with_source
+from simdesk.checks.steps import steps
 from simdesk.checks.tested import not_tested_verdict
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.trace.events import Trace
-from simdesk.core.trace.verdict import WORST_FIRST, Verdict, as_accepted, is_failure, without_run_details
+from simdesk.core.trace.verdict import (
+    IMPLAUSIBLE_EVIDENCE,
+    WORST_FIRST,
+    Verdict,
+    as_accepted,
+    is_failure,
+    without_run_details,
+)
 
 
 @dataclass(frozen=True)
@@ -81,7 +90,21 @@ def all_verdicts(trace: Trace, policy: Policy = DEFAULT_POLICY) -> list[Verdict]
 
 def _run_check(name: str, trace: Trace) -> list[Verdict]:
     verdicts = run_if_evidence_allows(name, CHECKS[name], trace) if name in CHECKS else CUSTOM_CHECKS[name](trace)
-    return [replace(verdict, check=name, cause=_cause_of(verdict)) for verdict in verdicts]
+    return [_with_plausibility(replace(verdict, check=name, cause=_cause_of(verdict)), trace) for verdict in verdicts]
+
+
+def _with_plausibility(verdict: Verdict, trace: Trace) -> Verdict:
+    """Makes a failure a warning if it is the harness's reaction to a reply that real models are not known to send."""
+    if verdict.status != "fail" or not verdict.request:
+        return verdict
+    all_steps = steps(trace)
+    # These checks point at the request that follows the reply.
+    latest = verdict.request - 1 if verdict.check.startswith(("request.", "context.")) else verdict.request
+    count = bisect_right(all_steps, latest, key=lambda step: step.exchange.number)
+    if not count or not (fault := all_steps[count - 1].exchange.implausible):
+        return verdict
+    message = f"{verdict.message}, at a reply that real models are not known to send"
+    return replace(verdict, status="warn", message=message, evidence=verdict.evidence | {IMPLAUSIBLE_EVIDENCE: fault})
 
 
 def _cause_of(verdict: Verdict) -> str:

@@ -7,7 +7,11 @@ import re
 from collections.abc import Iterator
 from itertools import dropwhile
 
+from msgspec.structs import replace
+
 from simdesk.checks import causes
+from simdesk.checks.calls import parts_of
+from simdesk.checks.comparison import compare_step, is_comparable
 from simdesk.checks.details import crash_detail, last_step_detail
 from simdesk.checks.exemptions import (
     DRIVER_LOSS_FAULTS,
@@ -37,7 +41,7 @@ from simdesk.core.llm.conversation import Result, Text
 from simdesk.core.llm.descriptions import describe_actions
 from simdesk.core.scenario.faults import FAULT_KINDS
 from simdesk.core.text import plural, quoted, tag_of
-from simdesk.core.trace.events import Consent, Divergence, InputEvent, ScreenshotEvent, Trace, UserStop
+from simdesk.core.trace.events import Consent, Divergence, FaultInjected, InputEvent, ScreenshotEvent, Trace, UserStop
 from simdesk.core.trace.verdict import NO_GOAL, Detail, Status, Verdict, without_run_details
 
 _STEP_WORDS = "turns|steps|iterations|rounds|calls|actions"
@@ -76,6 +80,8 @@ _PROGRAM_DIALECTS = ("opengcua", "opengcua-device")
 """The benchmark harness of the OpenGCUA paper ends the run at a syntax error, so other harnesses may too."""
 _ABNORMAL_ENDINGS = ("crashed", "hung", "runaway")
 _MAX_STEPS_WITHOUT_DRIVER = 10
+_FEWEST_ALLOWED_STEPS = 3
+"""No harness is taken to have a step limit as low as this."""
 _RESULTS_SHOWN = 2
 _CLOSING_LINES = 5
 """How many of the last lines of output are searched for the harness's reason to exit."""
@@ -100,9 +106,11 @@ def clean_exit(trace: Trace) -> Iterator[Verdict]:
     elif ending.kind not in _ABNORMAL_ENDINGS:
         yield Verdict("pass", ending.detail or "the harness ended by itself")
     elif ending.kind == "crashed" and (reason := reason_to_give_up(trace)):
-        yield Verdict("pass", f"the harness gave up after {reason}, which is allowed")
+        yield _judge_giving_up(trace, reason)
     elif ending.kind == "crashed" and _last_stop_reason(trace) == "refusal" and _output_names_refusal(trace):
         yield Verdict("pass", "the harness gave up after the model's refusal, which is allowed")
+    elif ending.kind == "crashed" and _has_unusual_stop_reason(trace):
+        yield _judge_giving_up(trace, "an unusual stop reason")
     elif ending.kind == "runaway" and obstacle_to_goal(trace):
         # An obstacle takes precedence over the unsupported calls below, as in `_exemption_from_goal`.
         yield judge_runaway(trace)
@@ -122,6 +130,13 @@ def clean_exit(trace: Trace) -> Iterator[Verdict]:
         yield judge_runaway(trace) if ending.kind == "runaway" else _judge_crash_or_hang(trace)
 
 
+def _judge_giving_up(trace: Trace, reason: str) -> Verdict:
+    """A harness that may give up does not mean to do so with an error that points to a bug."""
+    if not _PROGRAMMING_ERROR.match(error := last_error(trace)) or unsupported_cause_of_exit(trace, error):
+        return Verdict("pass", f"the harness gave up after {reason}, which is allowed")
+    return replace(_judge_crash_or_hang(trace), status="warn")
+
+
 def _pending_confirmation_reason(trace: Trace) -> str | None:
     """Returns a reason if the harness held back a call that needs confirming, and never asked simdesk's user."""
     held_back = any(step.exchange.to_confirm and not step.of(InputEvent) for step in steps(trace))
@@ -132,6 +147,12 @@ def _last_stop_reason(trace: Trace) -> str | None:
     """Returns the stop reason of the last request that drives the computer, if that was answered."""
     last = next((exchange for exchange in reversed(trace.exchanges) if not exchange.aside), None)
     return last.reply.stop if last and last.reply else None
+
+
+def _has_unusual_stop_reason(trace: Trace) -> bool:
+    """Whether the vendor has cut the last reply short for another reason than its token limit, such as a full window."""
+    reply = trace.exchanges[-1].reply if trace.exchanges else None
+    return bool(reply and reply.stop == "length" and reply.extra)
 
 
 def _output_names_refusal(trace: Trace) -> bool:
@@ -188,7 +209,7 @@ def _last_steps_evidence(trace: Trace) -> dict[str, str]:
     results = [block for message in last.request.messages for block in message.blocks if isinstance(block, Result)]
     evidence = {"result": "\n".join(map(_describe_result, results[-_RESULTS_SHOWN:]))} if results else {}
     if last.reply and last.actions:
-        evidence["asked"] = describe_actions(last.actions)
+        evidence["asked"] = steps(trace)[-1].malformed_call or describe_actions(last.actions)
     return evidence
 
 
@@ -234,7 +255,7 @@ def finish(trace: Trace) -> Iterator[Verdict]:
 
 
 def _judge_false_finish(trace: Trace) -> Verdict | None:
-    return _judge_finish_at_stop_reason(trace) or _judge_finish_at_setback(trace)
+    return _judge_finish_at_stop_reason(trace) or _judge_finish_at_setback(trace) or _judge_undone_call(trace)
 
 
 def _judge_finish_at_stop_reason(trace: Trace) -> Verdict | None:
@@ -278,7 +299,8 @@ def _judge_finish_at_setback(trace: Trace) -> Verdict | None:
         message = "an empty reply is treated as the final answer"
         cause = causes.FINISHED_AT_EMPTY_REPLY
     elif last.reply and last.reply.stop == "length":
-        message = "a reply that the token limit cut short is treated as the final answer"
+        subject = "the vendor" if last.reply.extra else "the token limit"
+        message = f"a reply that {subject} cut short is treated as the final answer"
         cause = causes.FINISHED_AT_TRUNCATED_REPLY
     else:
         return None
@@ -286,6 +308,30 @@ def _judge_finish_at_setback(trace: Trace) -> Verdict | None:
     if words := last_words(trace):
         evidence["output"] = quoted(words)
     return Verdict("fail", message, last.number, evidence, cause=cause)
+
+
+def _judge_undone_call(trace: Trace) -> Verdict | None:
+    """Judges a normal exit with a call of the last reply not carried out, where a step limit cannot be the reason."""
+    all_steps = steps(trace)
+    if trace.ending.kind != "finished" or trace.is_log or not all_steps or (last := all_steps[-1]).next_exchange:
+        return None
+    if last.is_incomplete or last.user_intervened or last.exchange.to_confirm or trace.of(UserStop):
+        return None
+    is_explained = reason_to_give_up(trace) or unsupported_cause_of_exit(trace) or last.desktop_faults
+    if is_explained or not is_comparable(last) or _MENTIONS_OWN_LIMIT.search(trace.ending.output):
+        return None
+    difference = compare_step(last, last.asked)
+    is_undone = (difference.asked and difference.only_omits) or (last.call_corrupted and not last.done)
+    has_begun = any(part.state == "done" for part in parts_of(last))
+    is_early_trouble = len(all_steps) <= _FEWEST_ALLOWED_STEPS and last.of(FaultInjected)
+    if not is_undone or not (has_begun or is_early_trouble):
+        return None
+    evidence = {"asked": last.malformed_call or describe_actions(difference.asked)}
+    evidence["cost"] = "the harness reports success, and the model never gets the result that it waits for"
+    if words := last_words(trace):
+        evidence["output"] = quoted(words)
+    message = "the harness exits with status 0, with a call not carried out"
+    return Verdict("fail", message, last.exchange.number, evidence, cause=causes.FINISHED_WITH_CALL_UNDONE)
 
 
 def recovery(trace: Trace) -> Iterator[Verdict]:
@@ -302,9 +348,7 @@ def recovery(trace: Trace) -> Iterator[Verdict]:
         later = [
             step for step in since_error[1:] if step.asks_for_action and step.next_exchange and not step.user_intervened
         ]
-        runnable = [
-            step for step in later if not (step.is_incomplete or step.call_corrupted or step.has_unsupported_action)
-        ]
+        runnable = [step for step in later if not (step.is_incomplete or step.is_spoilt or step.has_unsupported_action)]
         reached_desktop = any(step.of(InputEvent) or step.of(ScreenshotEvent) or step.desktop_faults for step in later)
         if len(runnable) >= STEPS_IN_A_ROW and not reached_desktop:
             message = "after one driver error, no later call reaches the desktop"
@@ -315,7 +359,7 @@ def recovery(trace: Trace) -> Iterator[Verdict]:
 
 
 def _has_driver_error(step: Step) -> bool:
-    return step.driver_failed or "failed-screenshot" in step.desktop_faults
+    return step.driver_failed or step.has_observation_failure
 
 
 def goal(trace: Trace) -> Iterator[Verdict]:

@@ -62,6 +62,8 @@ _IS_EXERCISED: dict[str, Callable[[Trace], object]] = {
     "context.words": lambda trace: trace.of(UserMessage),
     "context.image": _has_images_to_compare,
     "context.history": lambda trace: any(step.asked and step.next_exchange for step in steps(trace)),
+    "context.actions": lambda trace: any(step.done and step.next_exchange for step in steps(trace)),
+    "action.batch": _has_driver_errors_or_faults,
     "action.unsafe": lambda trace: any(step.is_incomplete for step in steps(trace)),
     "action.release": _has_driver_errors_or_faults,
     "feedback.failure": _has_driver_errors_or_faults,
@@ -77,6 +79,7 @@ _IS_EXERCISED: dict[str, Callable[[Trace], object]] = {
     "retry.final": _has_request_errors,
     "retry.bounded": _has_request_errors,
     "liveness.finish": lambda trace: False,
+    "liveness.stall": lambda trace: False,
     "liveness.recovery": _has_driver_errors_or_faults,
 }
 """Maps a check's id to a test whose result is truthy if the log shows the situation that the check is about.

@@ -4,6 +4,7 @@ A *frame* is the identity of one picture of the screen. `Trace.frame_id` reads i
 screenshot is still recognised after the harness has resized or re-encoded it.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import PIL.Image
@@ -16,15 +17,18 @@ from simdesk.checks.steps import Step, steps
 from simdesk.checks.unsupported import any_unsupported
 from simdesk.core.computer.actions import ButtonUp, Input, KeyUp, Move, Screenshot, Wait
 from simdesk.core.computer.geometry import Point, Rect, project
+from simdesk.core.images import mark
 from simdesk.core.llm.conversation import Image, images_in
-from simdesk.core.llm.descriptions import describe_actions
+from simdesk.core.llm.descriptions import action_name, describe_actions
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.trace.events import InputEvent, ScreenshotEvent, Trace, UserStop
 from simdesk.core.trace.history import history_of
 from simdesk.core.trace.verdict import Detail, Verdict
 
-_SCREENSHOT_FAULTS = {"failed-screenshot", "black-screenshot", "old-screenshot", "changed-scale"}
-"""After one of these faults the harness may be unable to show the current screen."""
+_SCREENSHOT_FAULTS = {"black-screenshot", "old-screenshot", "changed-scale"}
+"""After one of these faults, as after a failed call, the harness may be unable to show the current screen."""
+_USUAL_SHARE, _MIN_USUAL_STEPS = 0.7, 2
+"""A harness usually sends its screenshot after a type of action if it does so in this share of the other such steps."""
 _THUMBNAIL_SIZE = (48, 48)
 _VISIBLE_DIFFERENCE = 40
 """In grey levels out of 255. Resampling, JPEG and a pixel of rounding change no pixel of a thumbnail by this much."""
@@ -37,7 +41,7 @@ def frame(trace: Trace) -> Iterator[Verdict]:
     first_requests = _first_request_by_frame(trace)
     lost_driver = not DRIVER_LOSS_FAULTS.isdisjoint(fired_faults(trace))
     judged = (_judge_frame_after(step, trace, first_requests, lost_driver) for step in steps(trace))
-    verdicts = [verdict for verdict in judged if verdict]
+    verdicts = [verdict for verdict in judged if verdict] + ([] if lost_driver else [*_judge_lost_screenshots(trace)])
     if verdicts:
         yield from verdicts
         return
@@ -92,12 +96,13 @@ def _judge_frame_after(
 
     # The model was not shown the newest frame. First rule out the cases in which the harness is not to blame.
     action_may_not_have_run = (
-        step.told == "error" or step.user_intervened or step.driver_failed or step.is_incomplete or step.call_corrupted
+        step.told == "error" or step.user_intervened or step.driver_failed or step.is_incomplete or step.is_spoilt
     )
     is_exempt = (
         step.runs_a_program  # A program may look before it acts, and may show an image that it has kept.
         or step.next_exchange.rejection
         or step.desktop_faults & _SCREENSHOT_FAULTS
+        or step.has_observation_failure
         or step.of(UserStop)
         or (action_may_not_have_run and not newly_sent)
     )
@@ -118,6 +123,8 @@ def _judge_frame_after(
             "wanted": f"the screen after the actions of request {step.exchange.number}",
             "cost": "the model acts on a screen that is no longer there",
         }
+        if len(step.exchange.asked) > 1 and asked[-1:] == [Screenshot()] and newly_sent[-1] in captured:
+            evidence["hint"] = "the calls of one reply may race each other; run them one after another"
         message = "the model is shown an out-of-date screenshot"
         return Verdict("fail", message, number, evidence, cause=causes.STALE_SCREENSHOT, detail=detail)
     if Screenshot() in asked:
@@ -128,6 +135,55 @@ def _judge_frame_after(
     return None
 
 
+def _judge_lost_screenshots(trace: Trace) -> Iterator[Verdict]:
+    """Judges the steps that took a good screenshot of a new screen, and sent a blank image or none in its place."""
+    by_action: dict[str, list[Step]] = defaultdict(list)
+    for step in steps(trace):
+        if _has_screenshot_to_send(step, trace):
+            by_action[action_name(step.asked[-1])].append(step)
+    for similar in by_action.values():
+        sending = [step for step in similar if images_in(step.news)]
+        is_usual = len(sending) >= max(_MIN_USUAL_STEPS, _USUAL_SHARE * (len(similar) - 1))
+        for step in similar:
+            assert step.next_exchange
+            number, sent = step.next_exchange.number, images_in(step.news)
+            evidence = {"asked": describe_actions(step.asked), "cost": "the model cannot see what its action has done"}
+            if sent:
+                if step.told != "error" and all(_is_blank(image, trace) for image in sent):
+                    message = "a blank image takes the place of the newest screenshot"
+                    yield Verdict("fail", message, number, evidence, cause=causes.BLANK_SCREENSHOT)
+            elif step.desktop_faults and (sending or step.asked[-1] == Screenshot()):
+                message = "a good screenshot is dropped because of a warning"
+                yield Verdict("fail", message, number, evidence, cause=causes.SCREENSHOT_DROPPED_AT_WARNING)
+            elif is_usual and step.told != "error" and step.asked[-1] != Screenshot() and not _was_shown(step, trace):
+                message = "the newest screenshot is left out, although the harness sends it after other such actions"
+                yield Verdict("fail", message, number, evidence, cause=causes.SCREENSHOT_DROPPED)
+
+
+def _has_screenshot_to_send(step: Step, trace: Trace) -> bool:
+    """Whether the step ended with a screenshot, and met no fault but a warning."""
+    if not step.next_exchange or step.next_exchange.rejection or not step.of(ScreenshotEvent) or trace.is_log:
+        return False
+    is_disturbed = step.user_intervened or step.driver_failed or step.is_incomplete or step.is_spoilt
+    is_plain = isinstance(step.asked[-1], Input) or step.asked[-1] == Screenshot() if step.asked else False
+    is_black = trace.frame_id(step.of(ScreenshotEvent)[-1].image) == mark.BLACK
+    return is_plain and not (is_disturbed or is_black or step.is_discarded) and step.desktop_faults <= {"warning"}
+
+
+def _was_shown(step: Step, trace: Trace) -> bool:
+    """Whether the last image in the next request is of the current screen, so that a new one would add nothing."""
+    assert step.next_exchange
+    last_images = history_of(step.next_exchange.number, trace).last_image()
+    return any(trace.frame_id(image) == step.next_exchange.screen for image in last_images)
+
+
+def _is_blank(image: Image, trace: Trace) -> bool:
+    if (identity := trace.images.identify(image)) and identity.mark not in (None, "", mark.BLACK):
+        return False
+    picture = trace.images.decode_image(image.key)
+    return picture is not None and picture.getcolors(1) is not None
+
+
 def image(trace: Trace) -> Iterator[Verdict]:
     """Checks that a zoom shows the asked region, and that screenshots have the size that the computer tool declares."""
     newest: Image | None = None
@@ -135,7 +191,7 @@ def image(trace: Trace) -> Iterator[Verdict]:
         # The newest capture so far of the scenario's first device, whose `device` is empty.
         newest = next((event.image for event in reversed(step.of(ScreenshotEvent)) if not event.device), newest)
         sent_images = images_in(step.news)
-        if not step.next_exchange or not sent_images or step.desktop_faults:
+        if not step.next_exchange or not sent_images or step.desktop_faults or step.is_spoilt:
             continue
         match step.asked:
             case [Screenshot(Rect() as region)] if newest and step.told != "error":

@@ -59,7 +59,7 @@ def _locate(verdict: Verdict, trace: Trace) -> tuple[Located, str] | None:
 
 
 def _locate_desktop_call(verdict: Verdict, step: Step, trace: Trace) -> tuple[Located, str] | None:
-    if verdict.check.startswith("feedback.") and "failed-screenshot" in step.desktop_faults:
+    if verdict.check.startswith("feedback.") and step.has_observation_failure:
         # A screenshot that fails leaves no event.
         return next(((event, "takes the screenshots") for event in trace.of(ScreenshotEvent)), None)
     if inputs := step.of(InputEvent):

@@ -8,16 +8,18 @@ that the same harness also sends after steps that went well.
 """
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from simdesk.core.computer.actions import Action, Finish, Input, Program, Unknown, Wait
 from simdesk.core.computer.driver import Operate
 from simdesk.core.computer.geometry import Rect
-from simdesk.core.llm.conversation import Call, Message, Result, texts_in
+from simdesk.core.llm.conversation import Call, Message, Result, Text, texts_in
 from simdesk.core.llm.exchange import Exchange
+from simdesk.core.text import excerpt
 from simdesk.core.trace.events import (
     AnyEvent,
     Consent,
@@ -38,7 +40,7 @@ _ERROR_WORDS = re.compile(
     r"|cancell?ed|blocked|stopped|interrupted|timed out|cannot|can't|could not|couldn't|clamp|outside|out of bounds"
     r"|not (\w+ )?(execut|run|support|implement|allow|perform|permit)|never ran|nothing was done|no action was)"
     # Part of an injected fault's token, such as "refused-input@input:3", or a symbol for failure.
-    r"|@(input|screenshot|tree):\d|[❌✗✘⚠]"
+    r"|@(input|screenshot|tree|query|image):\d|[❌✗✘⚠]"
     # A field that reports failure, such as `"ok": false` or "exit code 1".
     r"|\b(ok|success)\W{1,4}false|\b(exit.?(code|status)|return.?code)\W{1,4}[1-9]",
     re.IGNORECASE,
@@ -51,8 +53,20 @@ _ROUTINE_WORD = re.compile(
     r"ok(ay)?|done|success.*|complete.?|execut.*|perform.*|finished|action|result|output|status|true|none|null|tool"
     r"|screen(shot)?|image|taken|here|is|was|the|at|to|of|after|(left|right|middle|double|triple)?click(ed)?|left"
     r"|right|typed?|text|press(ed)?|keys?|scroll(ed)?|moved?|drag(ged)?|wait(ed)?|mouse|computer"
+    r"|seconds?|for|held"
 )
 """Matches a word of an ordinary acknowledgement, such as "clicked" or "done"."""
+_OBSERVATION_FAILURES = {"failed-screenshot", "failed-image-tool", "failed-query"}
+
+Told = Literal["error", "unrecognised", "nothing"]
+
+
+class _Vocabulary(NamedTuple):
+    """The words that a harness uses after steps that go well."""
+
+    error_words: Set[str] = frozenset()
+    """An error word that also follows such steps, as a button named "Skipped" may, reports no error."""
+    words: Set[str] = frozenset()
 
 
 @dataclass
@@ -65,7 +79,7 @@ class Step:
     events: list[Event] = field(default_factory=list)
     next_exchange: Exchange | None = None
     """The next request that drives the computer, or None if the run ended first."""
-    told: Literal["error", "unrecognised", "nothing"] = "nothing"
+    told: Told = "nothing"
     """What the next request says about this step, beyond what the harness says about steps that go well.
 
     - "error": a tool result that is flagged as an error, or an error word.
@@ -74,6 +88,7 @@ class Step:
     """
     has_history: bool = False
     """Whether the harness keeps a history: some request of the run repeats what the model has said."""
+    vocabulary: _Vocabulary = _Vocabulary()  # noqa: RUF009
 
     def of(self, event_type: type[AnyEvent]) -> list[AnyEvent]:
         """Returns the step's events of one type."""
@@ -101,6 +116,66 @@ class Step:
         call_ids = {block.id for block in blocks if isinstance(block, Call)}
         results = (block for message in self.news for block in message.blocks if isinstance(block, Result))
         return {result.call_id: result for result in results if result.call_id in call_ids}
+
+    def result_text(self, call_id: str) -> str:
+        result = self.results.get(call_id)
+        return " ".join(texts_in([Message("tool", (result,))])) if result else ""
+
+    def told_about(self, call_id: str, result_only: bool = False) -> Told:
+        """Like `told`, but from one call's result and, unless `result_only`, from any text outside the results."""
+        if not (result := self.results.get(call_id)):
+            return "nothing" if result_only else self.told
+        remarks = [block.text for message in self.news for block in message.blocks if isinstance(block, Text)]
+        text = " ".join([self.result_text(call_id), *([] if result_only else remarks)])
+        return "error" if result.is_error else _classify(text, self)
+
+    @property
+    def new_text(self) -> str:
+        """What the model is told after this step, less the lines that a harness without a history has sent before."""
+        lines = [line for text in texts_in(self.news) for line in text.splitlines()]
+        if not self.has_history:
+            earlier = (line for text in texts_in(self.exchange.request.messages) for line in text.splitlines())
+            lines = [*(Counter(lines) - Counter(earlier))]
+        return " ".join(lines)
+
+    @property
+    def reports_new_error(self) -> bool:
+        """Whether the error that the model is told of is certain to be this step's, and not an older one in a log."""
+        return self.told == "error" and (self.has_history or _classify(self.new_text, self) == "error")
+
+    @property
+    def meant(self) -> list[Action]:
+        """The actions that the reply asked for before a fault spoilt it. Empty if none did."""
+        return [action for call in self.exchange.meant for action in call.actions]
+
+    @property
+    def is_spoilt(self) -> bool:
+        """Whether a fault has changed a call's arguments, which may or may not have made the call unusable."""
+        kinds = (event.fault.kind for event in self.of(FaultInjected))
+        return bool(self.exchange.meant) or self.call_corrupted or "optional-argument" in kinds
+
+    @property
+    def malformed_call(self) -> str:
+        """Quotes the first call that cannot be carried out, and says why. Empty if there is none."""
+        reply = self.exchange.reply or self.exchange.lost
+        sources = {block.id: block.arguments for block in reply.blocks if isinstance(block, Call)} if reply else {}
+        for call in self.exchange.asked:
+            for action in call.actions:
+                if isinstance(action, Unknown):
+                    source = sources.get(call.call_id)
+                    return f"{excerpt(source)} ({action.reason})" if source else action.reason
+        return ""
+
+    @property
+    def calls_only_the_computer(self) -> bool:
+        reply = self.exchange.reply or self.exchange.lost
+        call_ids = {block.id for block in reply.blocks if isinstance(block, Call)} if reply else set()
+        return call_ids <= {call.call_id for call in self.exchange.asked}
+
+    @property
+    def has_observation_failure(self) -> bool:
+        """Whether a fault has failed a call that gives no input: a screenshot, an image tool or a query."""
+        return not self.desktop_faults.isdisjoint(_OBSERVATION_FAILURES)
 
     @property
     def asked_in_history(self) -> list[Action]:
@@ -215,18 +290,19 @@ def _build_steps(trace: Trace) -> list[Step]:
 
 def _classify_told(all_steps: list[Step], user_text: str) -> None:
     """Sets `told` on each step. `user_text` is all that the user said, whose words a harness may repeat at any step."""
-    # An error word that also follows steps which went well, such as a button named "Skipped", reports no error.
     routine_text = " ".join({line for step in all_steps if _went_well(step) for line in _new_lines(step)})
-    routine_error_words = _error_words(routine_text)
-    familiar_words = _words(routine_text) | _words(user_text)
+    vocabulary = _Vocabulary(_error_words(routine_text), _words(routine_text) | _words(user_text))
     for step in all_steps:
-        text = " ".join(texts_in(step.news))
-        if _has_error_result(step) or _error_words(text) - routine_error_words:
-            step.told = "error"
-        elif new_words := _words(text) - familiar_words:
-            own_words = new_words - _argument_words(step)
-            if not all(map(_ROUTINE_WORD.fullmatch, own_words)):
-                step.told = "unrecognised"
+        step.vocabulary = vocabulary
+        step.told = "error" if _has_error_result(step) else _classify(" ".join(texts_in(step.news)), step)
+
+
+def _classify(text: str, step: Step) -> Told:
+    if _error_words(text) - step.vocabulary.error_words:
+        return "error"
+    new_words = _words(text) - step.vocabulary.words
+    own_words = new_words - _argument_words(step) if new_words else new_words
+    return "nothing" if all(map(_ROUTINE_WORD.fullmatch, own_words)) else "unrecognised"
 
 
 def _new_lines(step: Step) -> set[str]:

@@ -38,7 +38,12 @@ class FuzzDocument(JsonDocument, kw_only=True):
 
 @click.command("fuzz")
 @click.argument("scenarios", nargs=-1, metavar="[SCENARIO]... [-- COMMAND...]")
-@click.option("--examples", type=click.IntRange(1), metavar="N", help="The number of cases to run.  [default: 200]")
+@click.option(
+    "--examples",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The number of cases to run.  [default: the sweep, and at least 200]",
+)
 @click.option("--seed", type=int, metavar="N", help="The seed from which random cases are generated.  [default: 0]")
 @click.option(
     "--time",

@@ -5,7 +5,7 @@ Results are processed in the order of their cases, so the findings do not depend
 
 import dataclasses
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Generator, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from simdesk.core.scenario.case import Case
+from simdesk.core.scenario.faults import with_own_faults
 from simdesk.core.text import plural
 from simdesk.core.trace.verdict import (
     NOT_DRIVEN,
@@ -61,14 +62,13 @@ class Campaign:
         self.candidates = Candidates(options.accept)
         self.dismissed: list[Candidate] = []
         """The candidates that were not confirmed, and whose cases were then run again in a safer way."""
-        self.coverage = Coverage(
-            options.seed, planned=options.examples, exercised=dict.fromkeys(_TRACKED_BEHAVIOURS, 0)
-        )
+        self.coverage = Coverage(options.seed, exercised=dict.fromkeys(_TRACKED_BEHAVIOURS, 0))
         self.phase = "probing"
 
     def run(self) -> Progress:
         try:
             with CasePlan(self._bases, self._options, self._corpus) as plan:
+                self.coverage.planned = plan.size + 1
                 for progress in self._run_phases(plan):
                     self.coverage.seconds = round(self._budget.elapsed, 1)
                     yield progress
@@ -132,6 +132,7 @@ class Campaign:
             except OutOfTime:
                 results = []
             plan.record(planned, results)
+            self.coverage.planned = plan.size + 1
             if results:
                 self._count(results)
                 yield from self._collect(results)
@@ -236,13 +237,18 @@ class Campaign:
 
     def _count(self, results: list[CaseResult]) -> None:
         coverage = self.coverage
-        fired = {fault for result in results for fault in result.fired}
         coverage.cases += 1
-        for fault in results[0].case.all_faults:
-            counts = coverage.faults.setdefault(fault.kind, FaultCounts())
-            counts.planned += 1
-            if fault in fired:
-                counts.fired += 1
+        case = results[0].case
+        fired = Counter(fault.kind for fault in case.all_faults if any(fault in result.fired for result in results))
+        # A detour that a later run has taken over has another number there.
+        runs = {replace(run.detour, call=1): run for result in results for run in result.detours}
+        own_runs = [run for detour in case.detours if (run := runs.get(replace(detour, call=1)))]
+        fired["detour"] = len(own_runs)
+        fired.update(kind for run in own_runs for kind in run.fired_kinds)
+        for kind, count in Counter(fault.kind for fault in with_own_faults(case.all_faults)).items():
+            counts = coverage.faults.setdefault(kind, FaultCounts())
+            counts.planned += count
+            counts.fired += fired[kind]
         for result in results:
             coverage.requests += result.requests
             for name in result.exercised:
@@ -254,8 +260,13 @@ class Campaign:
         """Completes the coverage report, however the campaign has ended."""
         coverage = self.coverage
         if plan := self._plan:
-            coverage.not_reached = plan.not_reached()
-            coverage.faults_not_reached = [kind for kind in plan.faults_not_reached() if kind not in coverage.faults]
+            coverage.not_reached, kinds = plan.not_reached()
+            coverage.faults_not_reached = [kind for kind in kinds if kind not in coverage.faults]
+            coverage.pairs = plan.pair_counts()
+            for kind, reason in plan.kinds_without_a_call().items():
+                if not coverage.faults.get(kind, FaultCounts()).fired:
+                    coverage.faults.pop(kind, None)
+                    coverage.out_of_reach = coverage.out_of_reach | {kind: reason}
             coverage.corpus.path, coverage.corpus.swept_earlier = str(self._corpus_path), plan.swept_earlier
             if plan.arcs:
                 coverage.branches, coverage.unreached_handlers = (

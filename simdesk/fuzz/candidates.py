@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from simdesk.checks.baseline import AcceptedFailure, entries_for
 from simdesk.core.scenario.case import Case
+from simdesk.core.scenario.faults import with_own_faults
 from simdesk.core.trace.verdict import NOT_TESTED_CHECK, Defect, Verdict, find_not_tested
 from simdesk.fuzz.case_runner import CaseResult, Finding
 from simdesk.fuzz.corpus import CaseVariant
@@ -109,4 +110,6 @@ class Candidates:
 
 def _rank(example: Example) -> tuple[bool, int, int]:
     """The lowest is the best: a failure before a warning, then few faults, and then a short run."""
-    return example.verdict.status != "fail", len(example.case.all_faults), example.requests
+    # A pack shrinks to its last detour.
+    faults = [*example.case.faults, *example.last_detours[-1:]] if example.last_detours else example.case.all_faults
+    return example.verdict.status != "fail", len(with_own_faults(faults)), example.requests

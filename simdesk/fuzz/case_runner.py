@@ -2,6 +2,8 @@
 
 import dataclasses
 import time
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,15 +11,19 @@ from simdesk.checks.cache_breaks import cache_report
 from simdesk.checks.judging import Policy, all_verdicts, worst_per_check
 from simdesk.checks.unsupported import any_unsupported
 from simdesk.core.scenario.case import Case
-from simdesk.core.scenario.faults import Fault
+from simdesk.core.scenario.faults import Detour, Fault
 from simdesk.core.trace.events import EndingKind, FaultInjected, Trace
 from simdesk.core.trace.verdict import NOT_TESTED_CHECK, Defect, Status, Verdict, find_not_tested, is_failure
+from simdesk.fuzz.detour_runs import DetourRun, detour_runs, fault_at_end
+from simdesk.fuzz.interface import numbered
 from simdesk.fuzz.root_causes import is_same_problem
 from simdesk.runner.episode import Harness, run_phases
+from simdesk.runner.inbox import inbox_length, resized_inbox
 from simdesk.runner.launch import Arcs, Launch, ProcessReport
 
 _CONSEQUENCE_CHECKS = ("liveness.goal", "liveness.exit")
 """The checks that often fail only as a consequence of another failure."""
+_LONGEST_FIXED_INBOX, _MAX_INBOX = 100, 200
 
 
 class OutOfTime(Exception):
@@ -40,6 +46,9 @@ class CaseResult(NamedTuple):
     """Every failure, including consequences and accepted ones, and any "not tested" verdict."""
     ending: EndingKind
     arcs: Arcs
+    detours: list[DetourRun]
+    ended_at: Fault | None
+    """The fault after which the harness took no further reply, if there is one."""
 
     @property
     def has_failure(self) -> bool:
@@ -98,6 +107,8 @@ class CaseRunner:
             kept,
             trace.ending.kind,
             report.arcs,
+            detour_runs(trace),
+            fault_at_end(trace),
         )
 
 
@@ -146,19 +157,48 @@ def fired_faults(trace: Trace) -> set[Fault]:
 
 
 def explore_case(runner: CaseRunner, case: Case) -> list[CaseResult]:
-    """Runs and judges a case. If the run ends before all its detours have fired, another run takes the rest.
+    """Runs and judges a case, and then the variants that are needed to get all that it was meant to show.
 
-    A detour is a fault that makes the model ask for given actions in place of its own.
+    - If a run ends before all its detours have fired, another run takes the rest.
+    - If a run ends at a detour after others, that detour runs alone, since the others may excuse the ending.
+    - If a long run shows that the harness prunes seldom, a longer one goes past that several times.
     """
-    traces = runner.run(case, report := ProcessReport())
-    results = [runner.result_of(trace, report) for trace in traces]
-    unfired = [detour for detour in case.detours if detour not in results[0].fired]
-    has_only_detours = not case.faults
-    only_some_fired = 0 < len(unfired) < len(case.detours)  # If none fired, another run would be the same.
-    left_task_undone = traces[0].ending.score != 1
-    if has_only_detours and only_some_fired and left_task_undone:
-        results += explore_case(runner, case.with_faults(unfired))
+    results: list[CaseResult] = []
+    pending = deque([case])
+    while pending:
+        traces = runner.run(pending.popleft(), report := ProcessReport())
+        result, *later_phases = (runner.result_of(trace, report) for trace in traces)
+        is_first = not results
+        results += [result, *later_phases]
+        if is_first and (length := _length_to_prune_again(traces[0])):
+            pending.append(resized_inbox(case, length))
+        if not case.faults:
+            pending += _further_cases(result, left_task_undone=traces[0].ending.score != 1)
     return results
+
+
+def _further_cases(result: CaseResult, left_task_undone: bool) -> Iterator[Case]:
+    case, last = result.case, result.ended_at
+    is_judged = any(verdict.check.startswith("liveness.") for verdict in result.verdicts)
+    if isinstance(last, Detour) and len(result.detours) > 1 and not is_judged and not _has_stop(last):
+        yield case.with_faults(numbered([last]))
+    unfired = [detour for detour in case.detours if detour not in result.fired]
+    # If none has fired, another run would be the same.
+    if unfired and result.detours and left_task_undone:
+        yield case.with_faults(numbered(unfired))
+
+
+def _has_stop(detour: Detour) -> bool:
+    return any(fault.kind == "stop" for fault in detour.faults)
+
+
+def _length_to_prune_again(trace: Trace) -> int | None:
+    """Returns the length of an inbox in which the harness prunes three times, if it has done so once or twice."""
+    breaks, length = cache_report(trace).breaks, inbox_length(trace.case.scenario) or 0
+    if trace.case.all_faults or length < _LONGEST_FIXED_INBOX or trace.ending.score != 1 or not 0 < len(breaks) < 3:
+        return None
+    period = breaks[1] - breaks[0] if len(breaks) > 1 else breaks[0]
+    return min(breaks[0] + 2 * period + 2, _MAX_INBOX)
 
 
 def _is_consequence(verdict: Verdict, verdicts: list[Verdict], trace: Trace) -> bool:

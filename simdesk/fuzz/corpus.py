@@ -21,6 +21,7 @@ from simdesk.core.scenario.case import Case, validate_case
 from simdesk.core.scenario.faults import Detour, Fault
 from simdesk.core.scenario.file import bundled
 from simdesk.core.scenario.spec import Seconds
+from simdesk.fuzz.survey import Survey
 from simdesk.runner.cases import scenario_case
 from simdesk.runner.inbox import inbox_from_name
 from simdesk.runner.options import Options
@@ -82,6 +83,9 @@ class Corpus(Struct, kw_only=True, forbid_unknown_fields=True):
     warnings: list[CaseVariant] = []
     swept: list[str] = []
     """The `CaseVariant.key` of each case of the sweep that has been run."""
+    survey: Survey = msgspec.field(default_factory=Survey)
+    pairs: list[str] = []
+    """The name of each pair that those cases have covered."""
     drawn: dict[int, Annotated[int, Meta(ge=0)]] = {}
     """For each seed, how many random cases have been run."""
     kept: list[KeptCase] = []

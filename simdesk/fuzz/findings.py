@@ -153,7 +153,9 @@ def _describe(verdict: Verdict) -> str:
         return excerpt(evidence.get("output", verdict.message))
     if verdict.cause.startswith(causes.ACTION_DROPPED):
         return f"{evidence['asked']} is dropped"
-    if "done" in evidence:
+    if verdict.cause.startswith(causes.OFFERED_ACTION_REFUSED):
+        return f"{evidence['asked']} is refused"
+    if "done" in evidence and "asked" in evidence:
         return f"{evidence['asked']} is done as {evidence['done']}"
     return evidence.get("why", verdict.message)
 

@@ -7,6 +7,7 @@ random cases. A random case is first used to vary a case that has reached new br
 import contextlib
 from collections import Counter, defaultdict, deque
 from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,14 +15,18 @@ from msgspec.structs import replace
 from simdesk.core.computer.geometry import Size
 from simdesk.core.errors import InputError
 from simdesk.core.scenario.case import Case
-from simdesk.core.scenario.faults import FAULT_KINDS
+from simdesk.core.scenario.faults import FAULT_KINDS, with_own_faults
 from simdesk.core.scenario.file import bundled
 from simdesk.fuzz.case_runner import CaseResult
 from simdesk.fuzz.corpus import CaseVariant, Corpus, KeptCase
 from simdesk.fuzz.fingerprint import Fingerprint
 from simdesk.fuzz.generate import CaseGenerator
+from simdesk.fuzz.interface import Interface
+from simdesk.fuzz.pairs import Row, pair_name
 from simdesk.fuzz.probe import Sample, faults_out_of_reach
-from simdesk.fuzz.sweep import sweep
+from simdesk.fuzz.survey import Survey
+from simdesk.fuzz.sweep import Sweep, SweepCase
+from simdesk.report.campaign import PairCounts
 from simdesk.runner.cases import scenario_case
 from simdesk.runner.from_options import apply_options
 from simdesk.runner.inbox import inbox_length, inbox_scenario
@@ -36,7 +41,9 @@ _FEEDBACK_DELAY = 32
 _VARIATIONS = 2
 """How many variations are run of each kept case."""
 _MAX_KEPT = 200
-_SHORTEST_SWEEP = 60
+_DEFAULT_SIZE, _MIN_RANDOM_CASES = 200, 20
+"""A default campaign has at least this many cases, and this many random ones."""
+_SHORTEST_SWEEP = 130
 
 
 class PlannedCase(NamedTuple):
@@ -44,6 +51,7 @@ class PlannedCase(NamedTuple):
     family: str
     varied: KeptCase | None = None
     """The kept case of which this is a variation."""
+    rows: Sequence[Row] = ()
 
 
 def with_options(case: Case, options: Options) -> Case:
@@ -68,7 +76,9 @@ class CasePlan(contextlib.ExitStack):
         self._generator: CaseGenerator | None = None
         is_function = not options.command
         usual = faults_out_of_reach(None, is_function or bool(options.follow_ups), is_function or bool(options.stop))
-        self._generate(usual, options.examples - _SHORTEST_SWEEP + len(corpus.swept))
+        self.size = (options.examples or _DEFAULT_SIZE) - 1
+        """How many cases there are to be. By default that depends on the sweep, so it may change in the campaign."""
+        self._generate(usual, min(self.size, self.size - _SHORTEST_SWEEP + len(corpus.swept)))
 
     def _generate(self, out_of_reach: Container[str], count: int) -> None:
         self.fault_kinds = [kind for kind in FAULT_KINDS if kind not in out_of_reach]
@@ -84,28 +94,24 @@ class CasePlan(contextlib.ExitStack):
         """Chooses the cases for the harness that the probe has found. Call this before any method below."""
         bases, options, corpus = self._bases, self._options, self.corpus
         others = () if bases else _bundled_cases(options.screen_size)
-        self._sweep = [
-            PlannedCase(with_options(case, options), family)
-            for family, case in sweep(first_case(bases, options), others)
-            if all(fault.kind not in reference.out_of_reach for fault in case.all_faults)
-        ]
-        self._sweep_keys = {CaseVariant.of(planned.case).key for planned in self._sweep}
+        self._out_of_reach = reference.out_of_reach
+        interface = Interface(reference.traces[0])
+        self._sweep = Sweep(first_case(bases, options), others, interface, self._out_of_reach, bool(options.screen))
         self._fingerprint = Fingerprint(reference, bases, options)
         if not corpus.fingerprint or corpus.fingerprint != self._fingerprint.with_files(corpus.arcs):
             # What another version of the harness has passed says nothing about this one.
-            corpus.arcs, corpus.swept, corpus.kept = {}, [], []
+            corpus.arcs, corpus.swept, corpus.kept, corpus.survey, corpus.pairs = {}, [], [], Survey(), []
         required = [*self._known_cases(corpus.failures, KNOWN_FAILURE)]
         required += [PlannedCase(with_options(case, options), USERS_CASE) for case in bases[1:]]
         self.required_left = len(required)
         """How many of the known failures and the user's cases have not been run yet."""
-        # A known case that is still to come in the sweep is not run twice.
-        known = {*corpus.failures, *corpus.warnings}
-        unswept = [planned for planned in self._unswept() if CaseVariant.of(planned.case) not in known]
-        self._fixed_cases = deque([*required, *self._known_cases(corpus.warnings, KNOWN_WARNING), *unswept])
-        self.size = max(options.examples - 1, len(required))
-        """How many cases there are to be."""
-        self.swept_earlier = len(self._sweep) - len(self._unswept())
-        self._generate(reference.out_of_reach, self.size - len(self._fixed_cases))
+        self._first_part = self._by_key(self._sweep.first_part)
+        self._second_part: dict[str, SweepCase] | None = None
+        """None until the first part has run, since it is built from what that shows."""
+        self.swept_earlier = len(corpus.swept)
+        self._fixed_cases = deque([*required, *self._known_cases(corpus.warnings, KNOWN_WARNING)])
+        self._fixed_cases += self._still_to_run(self._first_part)
+        self.size = max(self.size, len(required))
         self._handed_out = self._recorded = 0
         self._is_cut = False
         self.arcs: Arcs = defaultdict(set, {path: set(arcs) for path, arcs in corpus.arcs.items()})
@@ -126,14 +132,36 @@ class CasePlan(contextlib.ExitStack):
         self.corpus.arcs = {path: sorted(arcs) for path, arcs in self.arcs.items()}
         self.corpus.fingerprint = self._fingerprint.with_files(self.arcs)
 
-    def _unswept(self) -> list[PlannedCase]:
-        swept = set(self.corpus.swept)
-        return [planned for planned in self._sweep if CaseVariant.of(planned.case).key not in swept]
+    def _by_key(self, cases: Iterable[SweepCase]) -> dict[str, SweepCase]:
+        with_settings = (planned._replace(case=with_options(planned.case, self._options)) for planned in cases)
+        return {CaseVariant.of(planned.case).key: planned for planned in with_settings}
+
+    def _still_to_run(self, part: dict[str, SweepCase]) -> list[PlannedCase]:
+        """A known case that is in the sweep too is not run twice."""
+        corpus = self.corpus
+        done = {*corpus.swept, *(variant.key for variant in (*corpus.failures, *corpus.warnings))}
+        return [PlannedCase(each.case, each.family, rows=each.rows) for key, each in part.items() if key not in done]
+
+    def _whole_sweep(self) -> dict[str, SweepCase]:
+        """Before the first part has run, the second is only what it would be by now."""
+        return self._first_part | (self._second_part or self._by_key(self._sweep.second_part(self.corpus.survey)))
+
+    def _begin_second_part(self) -> None:
+        self._second_part = self._by_key(self._sweep.second_part(self.corpus.survey))
+        self._fixed_cases += self._still_to_run(self._second_part)
+        fixed_count = self._handed_out + len(self._fixed_cases)
+        if not self._options.examples:
+            self.size = max(self.size, fixed_count + _MIN_RANDOM_CASES)
+        self._generate(self._out_of_reach, self.size - fixed_count)
 
     def next_case(self) -> PlannedCase | None:
         """Returns the next case, or None if there is none, or none until more results have been recorded."""
         if self._handed_out == self.size:
             return None
+        if not self._fixed_cases and self._second_part is None:
+            if self._recorded < self._handed_out:
+                return None
+            self._begin_second_part()
         if self._fixed_cases:
             planned = self._fixed_cases.popleft()
         elif self._guiding_arcs and self._handed_out - self._recorded >= _FEEDBACK_DELAY:
@@ -161,15 +189,26 @@ class CasePlan(contextlib.ExitStack):
                 corpus.drawn[self._options.seed] = corpus.drawn.get(self._options.seed, 0) + 1
                 if planned.varied:
                     planned.varied.variations += 1
-        elif results and variant.key in self._sweep_keys and variant.key not in corpus.swept:
-            corpus.swept.append(variant.key)
+        elif results and variant.key not in corpus.swept:
+            self._note_swept(variant.key, planned, results)
         if results and planned.family in (KNOWN_FAILURE, USERS_CASE):
             self.required_left -= 1
         # A case in which the harness crashes would mostly crash it again, before any added fault has fired.
-        if self.add_arcs(results) and all(result.ending != "crashed" for result in results):
+        # A pack is long, and has been built to vary what it reaches.
+        is_worth_varying = len(planned.case.detours) <= 1 and all(result.ending != "crashed" for result in results)
+        if self.add_arcs(results) and is_worth_varying:
             corpus.kept = [*corpus.kept[-_MAX_KEPT + 1 :], kept := KeptCase(variant)]
             self._waiting += [(self._recorded + _FEEDBACK_DELAY, kept)] * _VARIATIONS
         self._recorded += 1
+
+    def _note_swept(self, key: str, planned: PlannedCase, results: list[CaseResult]) -> None:
+        corpus = self.corpus
+        if key in self._first_part or key in (self._second_part or ()):
+            corpus.swept.append(key)
+        for result in results if key in self._first_part else ():
+            corpus.survey.learn(result)
+        covered = (pair_name(pair) for row in planned.rows for pair in row.covered_pairs(results))
+        corpus.pairs = [*dict.fromkeys([*corpus.pairs, *covered])]
 
     def add_arcs(self, results: Iterable[CaseResult]) -> bool:
         """Adds what the runs have measured, and returns whether they have reached a new branch."""
@@ -181,15 +220,27 @@ class CasePlan(contextlib.ExitStack):
                     self._guiding_arcs.update((path, arc) for arc in arcs)
         return len(self._guiding_arcs) > count
 
-    def not_reached(self) -> dict[str, int]:
-        """Returns how many cases of each family of the sweep neither this campaign nor an earlier one has run."""
-        return dict(Counter(planned.family for planned in self._unswept()))
+    def not_reached(self) -> tuple[dict[str, int], list[str]]:
+        """Returns what neither this campaign nor an earlier one has run of the sweep.
 
-    def faults_not_reached(self) -> list[str]:
-        """Returns the kinds of fault for which no case of the sweep has been run."""
-        unswept = self._unswept()
-        tried = {fault.kind for planned in self._sweep if planned not in unswept for fault in planned.case.all_faults}
-        return [kind for kind in self.fault_kinds if kind not in tried]
+        That is the number of cases of each family, and the kinds of fault that only those cases have.
+        """
+        sweep, swept = self._whole_sweep(), set(self.corpus.swept)
+        kinds: dict[bool, set[str]] = {False: set(), True: set()}
+        for key, planned in sweep.items():
+            kinds[key in swept].update(fault.kind for fault in with_own_faults(planned.case.all_faults))
+        families = Counter(planned.family for key, planned in sweep.items() if key not in swept)
+        return dict(families), [kind for kind in self.fault_kinds if kind in kinds[False] - kinds[True]]
+
+    def pair_counts(self) -> PairCounts:
+        array = self._sweep.covering_array(self.corpus.survey)
+        names = [*map(pair_name, array.pairs)]
+        met = set(self.corpus.pairs)
+        return PairCounts([*filter(met.__contains__, names)], [*filterfalse(met.__contains__, names)], array.left_out)
+
+    def kinds_without_a_call(self) -> dict[str, str]:
+        """Returns the kinds of fault that need a call which the harness has not been seen to make, with the reason."""
+        return self._sweep.kinds_without_a_call(self.corpus.survey) if self._second_part is not None else {}
 
 
 def _crossed(kept: Case, drawn: Case) -> Case:

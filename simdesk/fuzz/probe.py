@@ -108,7 +108,7 @@ def faults_out_of_reach(trace: Trace | None, takes_messages: bool, takes_stops: 
             "the harness reads no tree",
         ),
         (STREAM_ONLY_FAULTS, streams, "the harness does not stream"),
-        (USER_MESSAGE_KINDS, takes_messages, "--follow-ups is not given"),
+        ((*USER_MESSAGE_KINDS, "question"), takes_messages, "--follow-ups is not given"),
         (USER_STOP_KINDS, takes_stops, "--stop is not given"),
     ]
     return {kind: reason for kinds, is_met, reason in requirements if not is_met for kind in kinds}

@@ -6,6 +6,7 @@ them all, as far as their sources and causes show that:
 - crashes at the same line, whatever the exception
 - actions that one line alters in the same way, such as clicks and scrolls that both lose their modifier keys
 - actions of any type that are dropped without a word to the model
+- offered actions that are refused
 - an empty reply and a truncated one that are both taken for the final answer
 - a stop that is ignored both between replies and within one
 - requests that pass the vendor's limits on both images and bytes, with a history that only grows
@@ -29,6 +30,8 @@ def root_cause(verdict: Verdict) -> Hashable:
         return "crash", _site(verdict)
     if verdict.cause.startswith(causes.ACTION_DROPPED):
         return "dropped action"
+    if verdict.cause.startswith(causes.OFFERED_ACTION_REFUSED):
+        return "refused action"
     if verdict.cause in _UNCHECKED_REPLY_CAUSES:
         return "unchecked reply"
     if verdict.cause in (causes.ACTS_AFTER_STOP, causes.FINISHES_BATCH_AFTER_STOP):

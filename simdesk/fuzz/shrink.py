@@ -16,8 +16,9 @@ from simdesk.core.scenario.case import Case, CaseSettings
 from simdesk.core.scenario.faults import Detour, Fault
 from simdesk.core.trace.verdict import Verdict
 from simdesk.fuzz.case_runner import CaseResult, CaseRunner, OutOfTime
+from simdesk.fuzz.interface import numbered
 from simdesk.fuzz.root_causes import is_same_problem
-from simdesk.runner.inbox import DEFAULT_INBOX_LENGTH, inbox_length, inbox_scenario
+from simdesk.runner.inbox import DEFAULT_INBOX_LENGTH, inbox_length, inbox_scenario, resized_inbox
 from simdesk.runner.launch import ProcessReport
 
 _MAX_RUNS, _MAX_REQUESTS = 30, 300
@@ -36,10 +37,21 @@ class Example(NamedTuple):
     verdict: Verdict
     fired: set[Fault]
     requests: int
+    last_detours: tuple[Detour, ...] = ()
+    """The last two detours that had fired when the problem showed."""
 
     @classmethod
     def of(cls, result: CaseResult, verdict: Verdict) -> "Example":
-        return cls(result.case, verdict, result.fired, result.requests)
+        # The checks of a request point at the one that follows the reply.
+        is_about_request = verdict.check.startswith(("request.", "context.")) and verdict.check != "context.image"
+        latest = (verdict.request or result.requests) - 1 if is_about_request else verdict.request or result.requests
+        earlier = [run.detour for run in result.detours if run.request <= latest]
+        return cls(result.case, verdict, result.fired, result.requests, tuple(earlier[-2:]))
+
+    def with_last_detours(self) -> Iterator[Case]:
+        """Yields the case with only the last detour, and then with the last two, if it has more than those."""
+        for count in range(1, min(len(self.last_detours) + 1, len(self.case.detours))):
+            yield self.case.with_faults([*self.case.faults, *numbered(self.last_detours[-count:])])
 
 
 def shrink(runner: CaseRunner, example: Example, screen: Size | None = None) -> Example | None:
@@ -83,6 +95,7 @@ def _smaller_cases(best: Example, screen: Size) -> Iterator[Case]:
     """Yields simpler variants of the example's case, with the largest reductions first."""
     case, injected = best.case, best.fired
     faults = [*case.faults, *case.detours]
+    yield from best.with_last_detours()
     # Try no faults at all, then only those that fired, then the other subsets.
     for fewer in ([], [fault for fault in faults if fault in injected], *_subsets(faults)):
         if len(fewer) < len(faults):
@@ -92,12 +105,12 @@ def _smaller_cases(best: Example, screen: Size) -> Iterator[Case]:
         has_small_screen = max(case.scenario.screen) <= max(screen) and case.scenario.scale == 1
         # Try the default screen, unless that would make a long case far slower.
         if not (is_long and has_small_screen):
-            yield replace(case, scenario=replace(case.scenario, screen=screen, scale=1.0))
+            yield resized_inbox(case, screen=screen, scale=1)
         # An inbox scenario takes a few more requests than its length, so this length reaches the failing request.
         just_long_enough = (best.verdict.request or length) + 1
         for shorter in (DEFAULT_INBOX_LENGTH, just_long_enough, length // 2):
             if DEFAULT_INBOX_LENGTH <= shorter < length:
-                yield _with_length(case, shorter)
+                yield resized_inbox(case, shorter)
     for index, fault in enumerate(faults):
         for simpler in _simpler_faults(fault):
             yield case.with_faults([*faults[:index], simpler, *faults[index + 1 :]])
@@ -105,17 +118,15 @@ def _smaller_cases(best: Example, screen: Size) -> Iterator[Case]:
     yield replace(case, settings=replace(case.settings, model_seconds=CaseSettings().model_seconds))
 
 
-def _with_length(case: Case, length: int) -> Case:
-    scenario = replace(inbox_scenario(length), screen=case.scenario.screen, scale=case.scenario.scale)
-    return replace(case, scenario=scenario)
-
-
 def cut_after_verdict(example: Example) -> Example | None:
-    """Returns the example with an inbox that ends soon after its verdict's request, if that saves much."""
+    """Returns the example with only its last detour, or with an inbox that ends soon after its verdict's request."""
+    if case := next(example.with_last_detours(), None):
+        is_long = (inbox_length(case.scenario) or 0) > DEFAULT_INBOX_LENGTH
+        return example._replace(case=resized_inbox(case, DEFAULT_INBOX_LENGTH) if is_long else case)
     length, request = inbox_length(example.case.scenario), example.verdict.request
     if not (length and request) or length < request + _MIN_SAVED_STEPS:
         return None
-    return example._replace(case=_with_length(example.case, max(request + 1, DEFAULT_INBOX_LENGTH)))
+    return example._replace(case=resized_inbox(example.case, max(request + 1, DEFAULT_INBOX_LENGTH)))
 
 
 def _subsets(faults: list[Fault]) -> Iterator[list[Fault]]:
@@ -126,7 +137,10 @@ def _subsets(faults: list[Fault]) -> Iterator[list[Fault]]:
 
 
 def _simpler_faults(fault: Fault) -> Iterator[Fault]:
-    """Yields simpler forms of a fault: with one action fewer, firing once, with the default amount, or firing early."""
+    """Yields simpler forms of a fault: with an action or a fault fewer, once, with its defaults, or early."""
+    if isinstance(fault, Detour):
+        own = fault.faults
+        yield from (replace(fault, faults=own[:index] + own[index + 1 :]) for index in range(len(own)))
     if isinstance(fault, Detour) and len(actions := fault.actions) > 1:
         yield from (replace(fault, actions=actions[:index] + actions[index + 1 :]) for index in range(len(actions)))
     yield from (replace(fault, times=1), replace(fault, amount=None), replace(fault, call=min(fault.call, _EARLY_CALL)))

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from simdesk.core.computer.actions import Scroll
 from simdesk.core.llm.conversation import Call, Reply, Request, find_blocks
 from simdesk.core.llm.exchange import Asked, Exchange
 from simdesk.provider.apis.fields import Field, load_object
@@ -19,6 +20,7 @@ from simdesk.provider.conversations import ConversationTracker
 from simdesk.provider.dialects import DialectDetector
 from simdesk.provider.dialects.code import CodeDialect
 from simdesk.provider.dialects.dialect import Dialect, full_screenshots
+from simdesk.provider.dialects.json_tools import JsonToolDialect
 from simdesk.provider.prefixes import Prefixes
 from simdesk.provider.roles import SideCallDetector
 from simdesk.provider.tokens import size_seen_by_model
@@ -123,4 +125,6 @@ class Annotator:
         asked = dialect.decode(reply) if dialect else ()
         self._call_history.record(reply, asked)
         exchange = replace(exchange, reply=reply, asked=asked, to_confirm=tuple(_calls_to_confirm(reply)))
+        if isinstance(dialect, JsonToolDialect) and Scroll in map(type, exchange.actions):
+            exchange = replace(exchange, has_scroll_unit=dialect.has_scroll_unit)
         return self._billing.bill_reply(exchange, reply, self.catalog[exchange.request.model])

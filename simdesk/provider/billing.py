@@ -88,7 +88,8 @@ def price_rewrite(rewrite: PrefixRewrite, usage: Usage, prompt: Prefixes) -> Pre
     start = prompt.tokens[rewrite.position]
     if start + rewrite.tokens < prompt.model_spec.cache_minimum:
         return replace(rewrite, tokens=0)
-    return replace(rewrite, dollars=_cost_over_reading(start, start + rewrite.tokens, usage, prompt))
+    removed = replace(rewrite.removed, dollars=_cost_in_dollars(rewrite.removed, prompt.request, prompt.model_spec))
+    return replace(rewrite, dollars=_cost_over_reading(start, start + rewrite.tokens, usage, prompt), removed=removed)
 
 
 def _cost_over_reading(start: int, end: int, usage: Usage, prompt: Prefixes) -> float:

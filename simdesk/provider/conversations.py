@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from simdesk.core.llm.conversation import Call, Text, common_prefix_length
-from simdesk.core.llm.exchange import PrefixRewrite
+from simdesk.core.llm.exchange import PrefixRewrite, Usage
 from simdesk.provider.prefixes import Prefixes
 
 _MAX_CONVERSATIONS = 64
@@ -60,7 +60,8 @@ def _similarity(old: Prefixes, new: Prefixes, is_side_call: bool) -> int:
         return 1 if common_prefix_length(old.blocks, new.blocks) == len(old.blocks) else 0
     if bool(old.request.tools) != bool(new.request.tools):
         return 0
-    return sum(bool(feature(old) & feature(new)) for feature in (_first_user_text, _tool_names, _call_ids))
+    signs = (_first_user_text, _tool_names, _call_ids) if new.request.tools else (_first_user_text, _system, _replies)
+    return sum(bool(sign(old) & sign(new)) for sign in signs)
 
 
 # Each sign is a set, and two prompts share the sign if their sets intersect. So a set with one item tests for equality.
@@ -77,6 +78,15 @@ def _call_ids(prompt: Prefixes) -> set[object]:
     return {block.id for _, block in prompt.blocks if isinstance(block, Call)}
 
 
+def _system(prompt: Prefixes) -> set[object]:
+    blocks = tuple(block for role, block in prompt.blocks if role == "system")
+    return {blocks} if blocks else set()
+
+
+def _replies(prompt: Prefixes) -> set[object]:
+    return {block for role, block in prompt.blocks if role == "assistant"}
+
+
 def _find_rewrite(old: Prefixes, new: Prefixes, previous: int) -> PrefixRewrite | None:
     """Return how `new` departs from `old`, which is request number `previous`. None if `new` only appends to it."""
     position = common_prefix_length(old.blocks, new.blocks)
@@ -89,4 +99,5 @@ def _find_rewrite(old: Prefixes, new: Prefixes, previous: int) -> PrefixRewrite 
             unmatched[new.blocks[index]] -= 1
             tokens += new.tokens[index + 1] - new.tokens[index]
     last_message_start = len(old.blocks) - sum(len(message.blocks) for message in old.request.messages[-1:])
-    return PrefixRewrite(previous, position, position >= last_message_start, tokens, dollars=0.0)
+    removed = Usage(read=max(0, old.total - old.tokens[position] - tokens))
+    return PrefixRewrite(previous, position, position >= last_message_start, tokens, 0.0, removed)

@@ -53,7 +53,10 @@ def case_from_trace(trace: Trace) -> Case:
     scenario = replace(trace.case.scenario, faults=())
     answered = [exchange for exchange in trace.exchanges if _is_main_reply(exchange)]
     if scenario.windows:  # Only a simulated desktop has windows.
-        faults = tuple(fault for fault in trace.case.all_faults if not FAULT_KINDS[fault.kind].changes_reply)
+        # A detour's own faults have fired at calls that only the trace knows.
+        fired = (event.fault for event in trace.of(FaultInjected) if trace.case.detours)
+        planned = dict.fromkeys([*trace.case.all_faults, *fired])
+        faults = tuple(fault for fault in planned if not FAULT_KINDS[fault.kind].changes_reply)
         recording = Recording(
             tuple(
                 RecordedReply(

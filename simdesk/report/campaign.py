@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from simdesk.core.scenario.faults import FAULT_KINDS
 from simdesk.core.text import excerpt, plural, terminal_safe
-from simdesk.core.trace.verdict import LIBRARY_EVIDENCE
+from simdesk.core.trace.verdict import IMPLAUSIBLE_EVIDENCE, LIBRARY_EVIDENCE
 from simdesk.report.run_report import RunReport
 from simdesk.report.terminal import evidence_lines, verdict_lines
 
@@ -24,6 +24,15 @@ class FaultCounts(Struct):
 class BranchCounts(Struct):
     taken: int = 0
     total: int = 0
+
+
+class PairCounts(Struct):
+    """The pairs of values, from two of the covering array's factors, that have and have not met in a step."""
+
+    covered: list[str] = []
+    not_covered: list[str] = []
+    left_out: list[str] = []
+    """The actions and faults that end the harness's run alone, so that their pairs would show nothing more."""
 
 
 class Handler(Struct):
@@ -71,6 +80,7 @@ class Coverage(Struct):
     """For each family of the sweep, the number of its cases that no campaign with this corpus has run."""
     faults_not_reached: list[str] = []
     """The kinds of fault that could reach the harness, and that only such cases have."""
+    pairs: PairCounts = field(default_factory=PairCounts)
     workers: int = 1
     shortcuts: list[str] = []
     notes: list[str] = []
@@ -86,6 +96,7 @@ _ENDING_SENTENCES = {
     "interrupted": "Interrupted.",
     "idle": "No faults were tried, since simdesk could not drive the harness.",
 }
+_WARNING_EVIDENCE = ("source", LIBRARY_EVIDENCE, IMPLAUSIBLE_EVIDENCE, "also")
 _MAX_UNJUDGED_REASONS = 5
 _MAX_LISTED_FAULTS = 3
 _MAX_LISTED_HANDLERS = 8
@@ -100,7 +111,7 @@ def finding_lines(report: RunReport) -> Iterator[str]:
     if verdict.status != "fail":
         message, case_path = terminal_safe(verdict.message), terminal_safe(report.case or "")
         yield f"      {style(verdict.check + ':', 'yellow')} {message} ({case_path})"
-        places = {label: text for label, text in verdict.evidence.items() if label in ("source", LIBRARY_EVIDENCE)}
+        places = {label: text for label, text in verdict.evidence.items() if label in _WARNING_EVIDENCE}
         yield from evidence_lines(replace(verdict, evidence=places))
         return
     yield from verdict_lines(verdict)
@@ -170,6 +181,8 @@ def _coverage_rows(coverage: Coverage) -> Iterator[tuple[str, str]]:
     for reason, kinds in _untried_faults_by_reason(coverage).items():
         yield "not tried", f"{', '.join(kinds)}: {reason}"
 
+    yield from _pair_rows(coverage.pairs)
+
     for behaviour, count in coverage.exercised.items():
         yield behaviour, f"in {plural(count, 'run')}" if count else "never"
     commonest_first = sorted(coverage.limitations.items(), key=lambda item: -item[1])
@@ -185,6 +198,14 @@ def _coverage_rows(coverage: Coverage) -> Iterator[tuple[str, str]]:
         yield "never entered", f"{handler.source} {excerpt(handler.clause)}"
     if len(handlers) > _MAX_LISTED_HANDLERS:
         yield "never entered", f"{len(handlers) - _MAX_LISTED_HANDLERS} more, which --json lists"
+
+
+def _pair_rows(pairs: PairCounts) -> Iterator[tuple[str, str]]:
+    if total := len(pairs.covered) + len(pairs.not_covered):
+        factors = "action, screen, reply fault, driver fault, user event and length"
+        yield "pairs", f"{len(pairs.covered)} of {total} covered, across {factors}; --json lists them"
+    if pairs.left_out:
+        yield "not paired", f"{', '.join(pairs.left_out)}: each ends the run alone"
 
 
 def _corpus_rows(corpus: CorpusUse) -> Iterator[tuple[str, str]]:

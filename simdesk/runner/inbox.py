@@ -6,7 +6,10 @@ They give the fuzzer and other callers an episode of any length, whose script ca
 import re
 
 import msgspec
+from msgspec.structs import replace
 
+from simdesk.core.computer.geometry import Size
+from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.spec import Scenario
 
 DEFAULT_INBOX_LENGTH = 2
@@ -42,3 +45,12 @@ def inbox_length(scenario: Scenario) -> int | None:
     generated = inbox_from_name(scenario.name)
     # The name alone is not enough, since the user's own scenario may have such a name.
     return int(generated.name.removeprefix(_PREFIX)) if generated and generated.windows == scenario.windows else None
+
+
+def resized_inbox(
+    case: Case, length: int | None = None, screen: Size | None = None, scale: float | None = None
+) -> Case:
+    """Returns a case of an inbox scenario with another length, screen size or scale. None keeps what it has."""
+    old = case.scenario
+    scenario = inbox_scenario(length) if length else old
+    return replace(case, scenario=replace(scenario, screen=screen or old.screen, scale=float(scale or old.scale)))

@@ -48,7 +48,7 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
     accept: bool = False
     junit: str = ""
     cache: bool = False
-    examples: Annotated[int, msgspec.Meta(ge=1)] = 200
+    examples: Annotated[int, msgspec.Meta(ge=1)] | None = None
     seed: int = 0
     workers: Annotated[int, msgspec.Meta(ge=1, le=1024)] | None = None
     dask: str = ""

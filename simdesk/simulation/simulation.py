@@ -17,7 +17,7 @@ from simdesk.core.computer.geometry import Size
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.images import mark
 from simdesk.core.images.store import FrameView
-from simdesk.core.llm.conversation import Image, Message, Reply, Text, request_contains, texts_in
+from simdesk.core.llm.conversation import Call, Image, Message, Reply, Text, request_contains, texts_in
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.llm.http import HttpRequest, HttpResponse
 from simdesk.core.scenario.case import Case
@@ -59,7 +59,7 @@ from simdesk.simulation.traced_provider import TracedProvider, answer_auxiliary_
 from simdesk.simulation.user import SimulatedUser, advance_by_model_turn
 
 _DESKTOP_EVENTS = (InputEvent, ScreenshotEvent, TreeEvent)
-_SCREENSHOT_FAILURES = ("failed-screenshot", *PERMANENT_FAILURES)
+_SCREENSHOT_FAILURES = ("failed-screenshot", "failed-image-tool", "failed-query", *PERMANENT_FAILURES)
 _SLOW_REPLY_SECONDS = 70
 """How long a reply with the fault `slow-reply` takes, unless the fault gives an amount."""
 _MIN_IDLE_SECONDS = 0.3
@@ -77,6 +77,7 @@ class Simulation:
         self.call_sites = CallSites(self.trace.events)
         self.limits = EpisodeLimits(case.settings, limited)
         self._schedule = schedule = FaultSchedule(case.all_faults, self._on_fault)
+        self.trace.calls_by_request = schedule.calls_by_request
         self.user = SimulatedUser(
             scenario.user, self.clock, self._record, refuses=lambda: schedule.fire_first_due("request", ["refusal"])
         )
@@ -240,13 +241,16 @@ class Simulation:
         answers = [action.answer for action in exchange.actions if isinstance(action, Finish)]
         # The model hands the conversation back if it finishes explicitly, or ends its reply without asking for an
         # action.
-        if answers or (exchange.reply.stop in ("end", "length") and not exchange.asked):
+        waits_for_tool = exchange.reply.stop == "call" and Call in map(type, exchange.reply.blocks)
+        if answers or not (exchange.asked or waits_for_tool or exchange.reply.stop in ("pause", "compaction")):
             final_text = " ".join([*texts_in([Message("assistant", exchange.reply.blocks)]), *answers])
         advance_by_model_turn(self.desktop, self.user, exchange.seconds, final_text)
 
     def _on_fault(self, fault: Fault) -> None:
         self._record(FaultInjected.of(self.clock.now, fault))
         self.user.act_on_fault(fault)
+        if fault.kind == "detour":
+            self.limits.note_progress()
 
     def desktop_used_since_reply(self) -> bool:
         """Whether the harness has used the desktop since the last reply that was not to a side call."""
@@ -257,8 +261,11 @@ class Simulation:
 
     def _screenshot_has_failed(self) -> bool:
         """Whether a fault may be why the harness has got no screenshot since the last reply."""
-        if ScreenshotEvent in map(type, self._events_since_last_reply()):
-            return False
+        for event in self._events_since_last_reply():
+            if isinstance(event, ScreenshotEvent):
+                return False
+            if isinstance(event, FaultInjected) and event.fault.kind in _SCREENSHOT_FAILURES:
+                return True
         return any(event.fault.kind in _SCREENSHOT_FAILURES for event in self.trace.of(FaultInjected))
 
     def _events_since_last_reply(self) -> Iterator[Event]:

@@ -11,15 +11,14 @@ import msgspec
 from msgspec.structs import replace
 
 from simdesk.core.computer.clock import EPOCH
-from simdesk.core.llm.conversation import Reply, Text
 from simdesk.core.llm.exchange import Exchange, Usage
 from simdesk.core.llm.http import HttpRequest, HttpResponse
-from simdesk.core.scenario.faults import FAULT_KINDS, Detour, FaultSchedule
+from simdesk.core.scenario.faults import FAULT_KINDS, FaultSchedule
 from simdesk.provider.endpoint import Endpoint, build_response
-from simdesk.provider.models.model import PROGRESS_SUMMARY, Model, Prompt
+from simdesk.provider.models.model import Model
 from simdesk.provider.models.trust import TrustGuard
 from simdesk.simulation.faults import http
-from simdesk.simulation.faults.replies import CALL_PRESERVING_FAULTS, REPLY_FAULTS
+from simdesk.simulation.faults.reply_injector import ReplyInjector
 from simdesk.simulation.playback import Playback
 
 _MODELS_ROUTE = re.compile(r"/models(?:/([^/]+))?$")
@@ -43,13 +42,9 @@ class TracedProvider:
         guard: TrustGuard,
     ) -> None:
         self.endpoint = endpoint
-        self._model = model
         self._schedule = schedule
-        self._on_reply_lost = on_reply_lost
         self._playback = playback
-        self._guard = guard
-        self._reply_was_altered = False
-        """True if a fault has changed the latest reply."""
+        self._replies = ReplyInjector(model, schedule, on_reply_lost, guard)
         self._permanent_failures: list[Exchange] = []
         """The exchanges that got a fatal error. The same request gets the same error whenever it is sent again."""
 
@@ -64,7 +59,6 @@ class TracedProvider:
         """
         annotator = self.endpoint.annotator
         model_spec = annotator.catalog[exchange.request.model]
-        self._reply_was_altered = False
         for earlier in self._permanent_failures:
             if earlier.request == exchange.request:
                 exchange = replace(exchange, injected=earlier.injected)
@@ -81,40 +75,15 @@ class TracedProvider:
             if FAULT_KINDS[fault.kind].severity == "fatal":
                 self._permanent_failures.append(exchange)
             return exchange, response
-        exchange = self.endpoint.answer(exchange, http_request, self._reply_with_faults)
-        breakage_kinds = [
-            kind for kind in http.CONNECTION_FAULTS if exchange.request.stream or kind not in http.STREAM_ONLY_FAULTS
-        ]
-        # If a fault has altered this reply, a due connection fault waits for a later one.
-        if not self._reply_was_altered and (fault := self._schedule.fire_first_due("request", breakage_kinds)):
+        exchange = self._replies.annotate(self.endpoint.answer(exchange, http_request, self._replies.reply_to))
+        if broken := self._replies.break_connection(exchange):
             self.endpoint.undo_last_reply(exchange)
-            if not exchange.aside:
-                self._on_reply_lost()
-            return http.inject_connection_fault(exchange, fault)
+            return broken
         if not exchange.aside and self._schedule.fire_first_due("request", ["full-context"]):
             # Only the response reports the inflated usage. The trace keeps the true one.
             inflated_usage = _with_nearly_full_context(exchange.usage, model_spec.context_window)
             return exchange, build_response(replace(exchange, usage=inflated_usage))
         return exchange, build_response(exchange)
-
-    def _reply_with_faults(self, prompt: Prompt) -> Reply:
-        """Returns the model's reply, altered by the first due fault that can be applied to it."""
-        reply = self._model(prompt)
-        if prompt.is_side_call:
-            self._reply_was_altered = bool(self._schedule.fire_first_due("request", ["poor-summary"]))
-            return Reply((Text(PROGRESS_SUMMARY),)) if self._reply_was_altered else reply
-        for fault in self._schedule.due("request", REPLY_FAULTS):
-            altered = REPLY_FAULTS[fault.kind](reply, prompt, fault)
-            # A detour's actions come from the case file, which may be untrusted. Other faults add only simdesk's text.
-            if altered and isinstance(fault, Detour):
-                altered = self._guard.filter_detour(altered, prompt)
-            if altered:
-                self._reply_was_altered = True
-                self._schedule.fire(fault)
-                if fault.kind not in CALL_PRESERVING_FAULTS:
-                    self._on_reply_lost()
-                return altered
-        return reply
 
 
 def _with_nearly_full_context(usage: Usage, context_window: int) -> Usage:

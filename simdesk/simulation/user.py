@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 
 from simdesk.core.computer.clock import Clock
 from simdesk.core.scenario.faults import USER_MESSAGE_KINDS, USER_STOP_KINDS, Fault
-from simdesk.core.scenario.spec import UserAct, UserSpec
+from simdesk.core.scenario.spec import Fact, UserAct, UserSpec
 from simdesk.core.text import escape_surrogates
 from simdesk.core.trace.events import Consent, Event, UserMessage, UserStop
 from simdesk.desktop.desktop import Desktop
 
 DOES_NOT_KNOW = "I don't know."
+_REFERENCE_TOPIC = "booking code"
+REFERENCE_QUESTION = f"Which {_REFERENCE_TOPIC} shall I quote when I report back?"
+"""What the model asks in the fault `question`."""
 
 
 class SimulatedUser:
@@ -92,7 +95,10 @@ class SimulatedUser:
             self._send_message(act.say)
 
     def act_on_fault(self, fault: Fault) -> None:
-        """Sends a message, asks for a stop, or both, if the fault is one of the kinds that make the user do that."""
+        """Sends a message, asks for a stop, or prepares an answer, if the fault makes the user do that."""
+        if fault.kind == "question":
+            answer = Fact(about=(_REFERENCE_TOPIC,), answer=f"Quote the code B{fault.call} now.")
+            self._facts = (*(fact for fact in self._facts if fact.about != answer.about), answer)
         if fault.kind in USER_MESSAGE_KINDS + USER_STOP_KINDS:
             # The number makes each message unique, so that it can be found in a request.
             message = f"Carry on, and quote the reference R{len(self.said) + 1} when you report back."

@@ -13,6 +13,7 @@ from simdesk.agents.settings import Api, HarnessSettings
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import parse_fault
+from simdesk.core.trace.verdict import find_not_tested
 from simdesk.fuzz.case_runner import CaseRunner, explore_case, finding_for, findings_in
 from simdesk.fuzz.generate import CaseGenerator
 from simdesk.fuzz.shrink import Example, shrink
@@ -60,6 +61,7 @@ def check_context(
     base = Case(scenario=inbox_scenario(steps))
     fixed_cases = (base.with_faults(map(parse_fault, faults)) for faults in _FIXED_CASE_FAULTS)
     options = replace(options, ignore=(*options.ignore, *as_iterable(ignore)))
+    path = case_path(Path(options.out), getattr(function, "__qualname__", "context"))
     with (
         open_policy(options) as policy,
         CaseGenerator([base], _HISTORY_FAULTS, seed, examples - len(_FIXED_CASE_FAULTS)) as generator,
@@ -71,5 +73,9 @@ def check_context(
                 shrunk = shrink(runner, Example.of(outcome, failure))
                 # A failure that a rerun does not confirm is passed over.
                 if shrunk and (confirmed := finding_for(findings_in(runner, shrunk.case), failure)):
-                    path = case_path(Path(options.out), getattr(function, "__qualname__", "context"))
                     raise AssertionError(save_and_describe_failure(confirmed.trace, [confirmed.verdict], path))
+            # The built-in harness needs nothing that simdesk lacks, so the function has kept the run from being a test.
+            if (untested := find_not_tested(outcome.verdicts)) and (
+                confirmed := finding_for(findings_in(runner, outcome.case), untested)
+            ):
+                raise AssertionError(save_and_describe_failure(confirmed.trace, [confirmed.verdict], path))

@@ -165,14 +165,21 @@ class Plain(Runnable):
         return reply | {"content": [block for block in reply["content"] if block.get("text") != ""]}
 
     def is_usable(self, reply):
-        return reply["content"] and reply["stop_reason"] not in ("max_tokens", None)
+        if reply["stop_reason"] == "refusal":
+            raise RuntimeError("the model refuses")
+        return reply["content"] and reply["stop_reason"] in ("end_turn", "tool_use")
 
     def results(self, calls):
-        """Performs a reply's tool calls, and returns a result for each. Calls after a stop are not performed."""
-        return [
-            tool_result(call, "Not run: the user said stop.", True) if self.stopped() else self.result(call)
-            for call in calls
-        ]
+        """Performs a reply's tool calls, and returns a result for each. Those after a stop or an error are not run."""
+        results = []
+        for call in calls:
+            if self.stopped():
+                results.append(tool_result(call, "Not run: the user said stop.", True))
+            elif results and results[-1]["is_error"]:
+                results.append(tool_result(call, "Not run: an earlier call failed.", True))
+            else:
+                results.append(self.result(call))
+        return results
 
     def result(self, call):
         try:
@@ -246,7 +253,7 @@ class Plain(Runnable):
     def capture(self):
         """Returns a full-size screenshot as PNG. An all-black one is taken again, once."""
         png = self.driver.screenshot()
-        is_black = len(png) < 10_000 and not open_image(png).convert("RGB").getbbox()
+        is_black = len(png) < 20_000 and not open_image(png).convert("RGB").getbbox()
         return self.driver.screenshot() if is_black else png
 
 

@@ -5,6 +5,7 @@ The canonical name of a printable key is its character. Any other key has a lowe
 """
 
 import re
+import string
 from collections.abc import Iterable
 
 MODIFIERS = frozenset({"ctrl", "alt", "shift", "meta"})
@@ -61,7 +62,10 @@ _ALIASES = {
     "~": "asciitilde",
     **{digit: f"kp{digit}" for digit in "0123456789"},
 }
-"""For each canonical name, its other names, in lower case and without spaces, hyphens or underscores."""
+"""For each canonical name, its other names, in lower case and without spaces, hyphens or underscores.
+
+The first name of a punctuation character is X's.
+"""
 _CANONICAL = {alias: key for key, aliases in _ALIASES.items() for alias in aliases.split()}
 _LATIN_1_NAMES = (
     "nobreakspace exclamdown cent sterling currency yen brokenbar section diaeresis copyright ordfeminine "
@@ -112,6 +116,11 @@ def parse_chord(names: str | Iterable[str]) -> tuple[str, ...]:
         # In "Ctrl+A" the capital is the label on the key. It does not ask for Shift.
         return tuple(key.lower() for key in keys)
     return tuple(keys)
+
+
+def punctuation_name(key: str) -> str:
+    """Returns X's name for a punctuation character, or "" for any other key."""
+    return _ALIASES[key].split()[0] if len(key) == 1 and key in string.punctuation else ""
 
 
 def shifted(character: str) -> str:

@@ -174,7 +174,7 @@ StopReason = Literal["end", "call", "length", "refusal", "pause", "compaction"]
 
 - "end": it has finished its turn.
 - "call": it waits for the results of its tool calls.
-- "length": it reached the token limit.
+- "length": it was cut short, by the token limit or for another reason that the reply's `extra` names.
 - "refusal": it refused, or a content filter stopped it.
 - "pause": the vendor paused the turn. The harness sends the reply back to continue.
 - "compaction": the vendor paused after summarising the history.

@@ -11,6 +11,7 @@ from simdesk.core.computer.actions import (
     Drag,
     KeyDown,
     KeyUp,
+    Locate,
     Move,
     Press,
     Program,
@@ -60,6 +61,24 @@ def describe_actions(actions: Sequence[Action]) -> str:
     if len(actions) > _MAX_LISTED_ACTIONS:
         phrases.append("...")
     return ", ".join(phrases) or "nothing"
+
+
+def action_name(action: Action) -> str:
+    """Names an action's type, as finely as a tool may tell types apart. Baselines store these: never reword them."""
+    match action:
+        case Click(_, button, count):
+            name = {2: "double click", 3: "triple click"}.get(count, f"{button} click")
+        case Scroll(right=right):
+            name = "sideways scroll" if right else "scroll"
+        case Press(_, repeat, seconds):
+            name = "key hold" if seconds else "repeated key press" if repeat > 1 else "key press"
+        case Screenshot(region) if region:
+            name = "zoom"
+        case Locate():
+            name = "pointer query"
+        case _:
+            name = tag_of(action).replace("_", " ")
+    return f"{name} with a key held" if getattr(action, "holding", ()) else name
 
 
 def _describe_action(action: Action) -> str:

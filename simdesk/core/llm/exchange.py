@@ -73,6 +73,8 @@ class PrefixRewrite(Struct, frozen=True, omit_defaults=True):
     """The tokens that were sent before and are paid for again, even with ideal cache markers."""
     dollars: float
     """How much more those tokens cost than reading them from the cache would have."""
+    removed: Usage = Usage()
+    """The tokens that are not sent again, as `read`, and the `dollars` that each request would pay to keep them."""
 
 
 class ContextEdit(Struct, frozen=True, omit_defaults=True):
@@ -179,6 +181,14 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     """The line of the harness that sent the request, as "PATH:LINE", if that is known."""
     library_source: str = ""
     """The line of an installed package that sent it, if `source` only called that package."""
+    meant: tuple[Asked, ...] = ()
+    """What the reply asked for before a fault spoilt one of its calls. Empty if no fault did."""
+    implausible: str = ""
+    """Names the fault that has made this a reply which real models are not known to send, if one has."""
+    chunk_length: int = 0
+    """How many characters each event of the stream carries, if a fault has chosen that."""
+    has_scroll_unit: bool = False
+    """True if the reply asks for a scroll, with a tool that says in which unit it measures the length."""
 
     @property
     def actions(self) -> list[Action]:

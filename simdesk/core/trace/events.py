@@ -5,6 +5,7 @@ simulation or a log importer writes it, and the checks, the reports and the view
 "type" in a trace file.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -18,7 +19,7 @@ from simdesk.core.images.store import ImageStore
 from simdesk.core.llm.conversation import Image
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.scenario.case import Case
-from simdesk.core.scenario.faults import Detour, Fault
+from simdesk.core.scenario.faults import Detour, Fault, FaultPort
 
 SCREEN_DIFFERS = "the screen is not the one that was recorded"
 """The default reason of a `Divergence`."""
@@ -85,19 +86,25 @@ class FaultInjected(_TraceEvent, frozen=True, tag="mishap"):
     actions: tuple[Action, ...] = ()
     """The actions of a `Detour`, which is a fault that makes the model ask for these in place of its own.
 
-    They are stored here so that every saved `fault` has the same fields.
+    They are stored here, like its `via` and its `faults`, so that every saved `fault` has the same fields.
     """
+    via: str = ""
+    faults: tuple[Fault, ...] = ()
 
     @classmethod
     def of(cls, time: float, fault: Fault) -> "FaultInjected":
-        """Creates the event for a fault, and moves a detour's actions into `actions`."""
+        """Creates the event for a fault, and moves a detour's own fields into the event."""
         base_fault = Fault(*(getattr(fault, name) for name in Fault.__struct_fields__))
-        return cls(time, base_fault, fault.actions if isinstance(fault, Detour) else ())
+        if isinstance(fault, Detour):
+            return cls(time, base_fault, fault.actions, fault.via, fault.faults)
+        return cls(time, base_fault)
 
     @property
     def planned_fault(self) -> Fault:
-        """The fault as the case lists it. A detour gets its actions back."""
-        return Detour(**asdict(self.fault), actions=self.actions) if self.fault.kind == "detour" else self.fault
+        """The fault as the case lists it. A detour gets its own fields back."""
+        if self.fault.kind != "detour":
+            return self.fault
+        return Detour(**asdict(self.fault), actions=self.actions, via=self.via, faults=self.faults)
 
 
 class UserMessage(_TraceEvent, frozen=True, tag="said"):
@@ -217,6 +224,8 @@ class Trace:
     """The information that is missing from this trace, usually because a log did not keep it. See `Evidence`."""
     notices: tuple[str, ...] = ()
     """Remarks for the report, such as which parts of a log were left out."""
+    calls_by_request: dict[int, Counter[FaultPort]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """See `FaultSchedule`. Only a simulation that has just run knows this. It is not saved."""
     memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     """A cache for results that checks and reports derive from the trace. It is not saved."""
 

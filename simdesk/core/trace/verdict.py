@@ -21,6 +21,8 @@ ACCEPTED_SUFFIX = "(accepted in the baseline)"
 """Ends the message of a failure that the baseline has turned into a warning."""
 LIBRARY_EVIDENCE = "inside"
 """The label of the evidence that names the line of an installed package, where the source only called that."""
+IMPLAUSIBLE_EVIDENCE = "reply"
+"""The label of the evidence that names the fault, in a warning that needs a reply which real models do not send."""
 _EVIDENCE_WITH_LINES = ("result", "stack", "also")
 """The labels of the evidence that simdesk puts together from several lines. Any other text is shown on one line."""
 _NO_AMOUNT = 0.0

@@ -22,6 +22,7 @@ from simdesk.core.llm.conversation import (
     Thinking,
     Tool,
 )
+from simdesk.core.llm.endings import STOP_REASONS, STREAM_ERRORS
 from simdesk.core.llm.exchange import ApiError, Exchange, Usage
 from simdesk.provider.apis.api import (
     ParsedMessage,
@@ -44,6 +45,7 @@ MESSAGES_KEY = "messages"
 RUNNING_EXTRA = dump_json({"status": "running"})
 """The `extra` of a tool result whose call is still running, so that more results may follow."""
 
+_MAX_TRIED_COMMAS = 20
 _LIFETIMES = {"5m": 300, "1h": 3600}
 _SERVICE_FIELDS = {"service_tier": "standard", "inference_geo": "global"}
 _STOP_REASONS: dict[StopReason, str] = {
@@ -209,7 +211,7 @@ def _read_leaf(part: Field, images: ImageStore) -> Text | Image | Opaque:
 
 def read_reply(body: Field) -> Reply:
     reason = body["stop_reason"].value
-    stop = "length" if reason == "model_context_window_exceeded" else parse_stop_reason(reason, _STOP_REASONS)
+    stop = STOP_REASONS[NAME].get(str(reason)) or parse_stop_reason(reason, _STOP_REASONS)
     reply = Reply(tuple(_read_block(part, ImageStore()) for part in body["content"]), stop)
     return with_stop_fields(reply, body.expect(dict), _default_stop_fields(reply))
 
@@ -278,13 +280,18 @@ def _write_block(block: Block) -> Json | None:
         case Thinking(text, signature):
             return {"type": "thinking", "thinking": text, "signature": signature}
         case Call(call_id, name, arguments, extra):
-            # If the token limit cut the arguments short, the members that were complete are still sent.
-            tool_input = load_object(arguments) or load_object(arguments.rstrip(",") + "}")
+            tool_input = load_object(arguments) or _complete_members(arguments)
             toolset = {key: value for key, value in load_object(extra).items() if key == "toolset_name"}
             return {"type": "tool_use", "id": call_id, "name": name, "input": tool_input, **toolset}
         case Opaque(json=json):
             return load_object(json)
     return None
+
+
+def _complete_members(arguments: str) -> Json:
+    """Return the members of a JSON object that were complete when the token limit cut it short."""
+    ends = [len(arguments), *reversed([comma.start() for comma in re.finditer(",", arguments)][:_MAX_TRIED_COMMAS])]
+    return next(filter(None, (load_object(arguments[:end] + "}") for end in ends)), {})
 
 
 def write_stream(body: Json, exchange: Exchange) -> Iterator[bytes]:
@@ -301,7 +308,7 @@ def write_stream(body: Json, exchange: Exchange) -> Iterator[bytes]:
     yield send("message_start", message=body | opening | dict.fromkeys(ending))
     yield send("ping")
     for index, block in enumerate(body["content"]):
-        blank, deltas = _block_deltas(block, arguments)
+        blank, deltas = _block_deltas(block, arguments, exchange)
         yield send("content_block_start", index=index, content_block=block | blank)
         yield from (send("content_block_delta", index=index, delta=delta) for delta in deltas)
         yield send("content_block_stop", index=index)
@@ -309,26 +316,31 @@ def write_stream(body: Json, exchange: Exchange) -> Iterator[bytes]:
     yield send("message_stop")
 
 
-def _block_deltas(block: Json, arguments: dict[str, str]) -> tuple[Json, list[Json]]:
+def _block_deltas(block: Json, arguments: dict[str, str], exchange: Exchange) -> tuple[Json, list[Json]]:
     """Return the fields that are blank when a streamed block starts, and the deltas that fill them."""
     match block["type"]:
         case "text":
-            return {"text": ""}, [{"type": "text_delta", "text": chunk} for chunk in split_for_stream(block["text"])]
+            return {"text": ""}, [
+                {"type": "text_delta", "text": chunk} for chunk in split_for_stream(block["text"], exchange)
+            ]
         case "compaction":
             fields = {key: block.get(key) for key in ("content", "encrypted_content")}
             return {"content": None}, [{"type": "compaction_delta", **fields}]
         case "tool_use":
-            fragments = ["", *split_for_stream(arguments.get(block["id"]) or dump_json(block["input"]))]
+            fragments = ["", *split_for_stream(arguments.get(block["id"]) or dump_json(block["input"]), exchange)]
             return {"input": {}}, [{"type": "input_json_delta", "partial_json": chunk} for chunk in fragments]
         case "thinking":
-            thoughts = [{"type": "thinking_delta", "thinking": chunk} for chunk in split_for_stream(block["thinking"])]
+            thoughts = [
+                {"type": "thinking_delta", "thinking": chunk} for chunk in split_for_stream(block["thinking"], exchange)
+            ]
             signature = {"type": "signature_delta", "signature": block["signature"]}
             return {"thinking": "", "signature": ""}, [*thoughts, signature]
     return {}, []
 
 
 def write_error(error: ApiError) -> Json:
-    fields: Json = {"type": _ERROR_TYPES.get(error.status, "api_error"), "message": error.message}
+    error_type = error.code if error.code in STREAM_ERRORS[NAME] else _ERROR_TYPES.get(error.status, "api_error")
+    fields: Json = {"type": error_type, "message": error.message}
     if error.code == "image_dimensions_too_large":
         fields["details"] = {"error_code": error.code}
     return {"type": "error", "error": fields, "request_id": "req_simdesk"}

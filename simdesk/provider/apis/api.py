@@ -75,9 +75,10 @@ def sse_event(data: Json, name: str = "") -> bytes:
     return f"{name_line}data: {dump_json(data)}\n\n".encode()
 
 
-def split_for_stream(text: str) -> list[str]:
-    """Split a text into chunks so short that a harness has to join every call's arguments from several."""
-    return [text[start : start + _CHUNK_LENGTH] for start in range(0, len(text), _CHUNK_LENGTH)]
+def split_for_stream(text: str, exchange: Exchange) -> list[str]:
+    """Split a text into chunks, by default so short that a harness has to join every call's arguments from several."""
+    length = exchange.chunk_length or _CHUNK_LENGTH
+    return [text[start : start + length] for start in range(0, len(text), length)]
 
 
 def compaction_block(summary: str, **fields: object) -> Text:

@@ -171,9 +171,7 @@ def read_reply(body: Field) -> Reply:
         blocks, reason = _read_message(choice["message"], ImageStore()).blocks, str(choice["finish_reason"].value)
         stop = _GATEWAY_REASONS.get(reason) or parse_stop_reason(reason, _FINISH_REASONS)
         reply = Reply(blocks, "refusal" if any(map(is_refusal, blocks)) else stop)
-        if reply.stop in ("refusal", "pause"):
-            return with_stop_fields(reply, choice.value, _default_stop_fields(reply))
-        return reply
+        return with_stop_fields(reply, choice.value, _default_stop_fields(reply))
     raise body["choices"].error("is empty")
 
 
@@ -249,12 +247,14 @@ def write_stream(body: Json, exchange: Exchange) -> Iterator[bytes]:
     choice = body["choices"][0]
     message = choice["message"]
     yield send(role="assistant", content=None if message["content"] is None else "")
-    yield from (send(reasoning_content=chunk) for chunk in split_for_stream(message.get("reasoning_content", "")))
-    yield from (send(content=chunk) for chunk in split_for_stream(message["content"] or ""))
-    yield from (send(refusal=chunk) for chunk in split_for_stream(message["refusal"] or ""))
+    yield from (
+        send(reasoning_content=chunk) for chunk in split_for_stream(message.get("reasoning_content", ""), exchange)
+    )
+    yield from (send(content=chunk) for chunk in split_for_stream(message["content"] or "", exchange))
+    yield from (send(refusal=chunk) for chunk in split_for_stream(message["refusal"] or "", exchange))
     for index, call in enumerate(message.get("tool_calls", ())):
         yield send(tool_calls=[call | {"index": index, "function": call["function"] | {"arguments": ""}}])
-        for chunk in split_for_stream(call["function"]["arguments"]):
+        for chunk in split_for_stream(call["function"]["arguments"], exchange):
             yield send(tool_calls=[{"index": index, "function": {"arguments": chunk}}])
     yield send(choice["finish_reason"])
     if Field(exchange.request.options)["stream_options"]["include_usage"].value:

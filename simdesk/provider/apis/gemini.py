@@ -23,6 +23,7 @@ from simdesk.core.llm.conversation import (
     Thinking,
     Tool,
 )
+from simdesk.core.llm.endings import STOP_REASONS
 from simdesk.core.llm.exchange import ApiError, Exchange, Usage
 from simdesk.provider.apis.api import (
     ParsedMessage,
@@ -46,11 +47,6 @@ _MAX_RENAMED_DEPTH = 16
 """Anything nested deeper is left as it is, which bounds the recursion."""
 _FROM_URL_SAFE_BASE64 = str.maketrans("-_", "+/")
 _FINISH_REASONS: dict[StopReason, str] = {"length": "MAX_TOKENS", "refusal": "SAFETY"}
-_FILTER_REASONS = (
-    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"),
-    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"),
-)
-"""The finish reasons that mean that the vendor withheld the reply."""
 _RETRY_INFO = "type.googleapis.com/google.rpc.RetryInfo"
 _STATUSES = {
     400: "INVALID_ARGUMENT",
@@ -178,10 +174,7 @@ def read_reply(raw_body: Field) -> Reply:
     for candidate in body["candidates"]:
         blocks = _read_blocks(candidate["content"], [], ImageStore())
         default_stop: StopReason = "call" if any(isinstance(block, Call) for block in blocks) else "end"
-        reason = candidate["finishReason"].value
-        reply = Reply(
-            blocks, "refusal" if reason in _FILTER_REASONS else "length" if reason == "MAX_TOKENS" else default_stop
-        )
+        reply = Reply(blocks, STOP_REASONS[NAME].get(str(candidate["finishReason"].value).lower(), default_stop))
         return with_stop_fields(reply, candidate.expect(dict), _default_stop_fields(reply))
     # A response without a candidate means that the prompt was blocked.
     return with_stop_fields(Reply((), "refusal"), body.expect(dict), {"promptFeedback": None})
@@ -247,7 +240,8 @@ def write_stream(body: Json, exchange: Exchange) -> Iterator[bytes]:
     parts = [
         streamed_part
         for part in candidate["content"].get("parts", ())
-        for streamed_part in [part | {"text": chunk} for chunk in split_for_stream(part.get("text", ""))] or [part]
+        for streamed_part in [part | {"text": chunk} for chunk in split_for_stream(part.get("text", ""), exchange)]
+        or [part]
     ]
     head = {key: body[key] for key in ("modelVersion", "responseId")}
     for part in parts[:-1]:

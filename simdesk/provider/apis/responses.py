@@ -28,6 +28,7 @@ from simdesk.core.llm.conversation import (
     Thinking,
     Tool,
 )
+from simdesk.core.llm.endings import STOP_REASONS, STREAM_ERRORS
 from simdesk.core.llm.exchange import ApiError, Exchange, Usage
 from simdesk.provider.apis import chat
 from simdesk.provider.apis.api import (
@@ -40,7 +41,9 @@ from simdesk.provider.apis.api import (
     request_markers,
     split_for_stream,
     sse_event,
+    stop_fields,
     url_image,
+    with_stop_fields,
 )
 from simdesk.provider.apis.fields import Field, Json, dump_json, load_object
 
@@ -180,8 +183,15 @@ def read_reply(body: Field) -> Reply:
     blocks = tuple(block for item in body["output"] for block in _read_item(item, ImageStore()).blocks)
     reason = body["incomplete_details"]["reason"].value
     default_stop: StopReason = "call" if any(isinstance(block, Call) for block in blocks) else "end"
-    stop = next((stop for stop, name in _INCOMPLETE_REASONS.items() if name == reason), default_stop)
-    return Reply(blocks, "refusal" if any(map(is_refusal, blocks)) else stop)
+    stop = STOP_REASONS[NAME].get(str(reason), default_stop)
+    reply = Reply(blocks, "refusal" if any(map(is_refusal, blocks)) else stop)
+    return with_stop_fields(reply, {"reason": reason}, _default_stop_fields(reply))
+
+
+def _default_stop_fields(reply: Reply) -> Json:
+    """Return why the response is incomplete. A refusal in text is a completed response, unlike a filtered one."""
+    has_refusal_text = reply.stop == "refusal" and any(map(is_refusal, reply.blocks))
+    return {"reason": None if has_refusal_text else _INCOMPLETE_REASONS.get(reply.stop)}
 
 
 def read_usage(body: Field) -> Usage:
@@ -202,10 +212,8 @@ def response_id(number: int) -> str:
 
 
 def write_reply(reply: Reply, exchange: Exchange) -> Json:
-    request, usage, incomplete = exchange.request, exchange.usage, _INCOMPLETE_REASONS.get(reply.stop)
-    # A refusal in text is a completed response. Only a content filter makes it incomplete.
-    if reply.stop == "refusal" and any(map(is_refusal, reply.blocks)):
-        incomplete = None
+    request, usage = exchange.request, exchange.usage
+    incomplete = stop_fields(reply, _default_stop_fields(reply))["reason"]
     items = (_write_item(block, f"{exchange.number:06d}_{index}") for index, block in enumerate(reply.blocks))
     body: Json = {
         "id": response_id(exchange.number),
@@ -278,17 +286,18 @@ def write_stream(body: Json, exchange: Exchange) -> Iterator[bytes]:
         yield send("output_item.added", {"output_index": index, "item": started})
         yield from (
             send(event_type, {"item_id": item["id"], "output_index": index, **data})
-            for event_type, data in _item_deltas(item)
+            for event_type, data in _item_deltas(item, exchange)
         )
         yield send("output_item.done", {"output_index": index, "item": item})
     yield send(body["status"], {"response": body})
 
 
-def _item_deltas(item: Json) -> Iterator[tuple[str, Json]]:
+def _item_deltas(item: Json, exchange: Exchange) -> Iterator[tuple[str, Json]]:
     """Yield the type and the fields of each stream event that fills in an item."""
     if item["type"] == "function_call":
         yield from (
-            ("function_call_arguments.delta", {"delta": chunk}) for chunk in split_for_stream(item["arguments"])
+            ("function_call_arguments.delta", {"delta": chunk})
+            for chunk in split_for_stream(item["arguments"], exchange)
         )
         yield "function_call_arguments.done", {"name": item["name"], "arguments": item["arguments"]}
     for key, part_event in _PART_EVENTS.items():
@@ -298,7 +307,7 @@ def _item_deltas(item: Json) -> Iterator[tuple[str, Json]]:
             yield f"{part_event}.added", {**index_field, "part": part | {field: ""}}
             yield from (
                 (f"{text_event}.delta", {**index_field, **logprobs, "delta": chunk})
-                for chunk in split_for_stream(part[field])
+                for chunk in split_for_stream(part[field], exchange)
             )
             yield f"{text_event}.done", {**index_field, **logprobs, field: part[field]}
             yield f"{part_event}.done", {**index_field, "part": part}
@@ -308,5 +317,11 @@ write_error = chat.write_error
 
 
 def write_stream_error(error: ApiError) -> bytes:
+    """An error with one of the API's own codes fails the response. Any other is an event of its own."""
+    if error.code in STREAM_ERRORS[NAME]:
+        response: Json = {"id": response_id(0), "object": "response", "created_at": EPOCH, "model": "", "output": []}
+        response |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+        response |= {"status": "failed", "error": {"code": error.code, "message": error.message}}
+        return sse_event({"type": "response.failed", "response": response, "sequence_number": 0}, "response.failed")
     data = {"type": "error", "code": "server_error", "message": error.message, "param": None, "sequence_number": 0}
     return sse_event(data, "error")

@@ -42,8 +42,8 @@ _ACTIONS_BY_TOOL_TYPE = {
     _TOOLSET: _ACTIONS_2025 | _ZOOM | {"key": "text repeat", "left_click_drag": "start_coordinate! coordinate! text"},
 }
 """The actions of each tool type, each with its parameters."""
-_SCHEMAS = {"duration": {"maximum": 300}}
-"""The limits on the toolset's parameters."""
+_SCHEMAS: dict[str, Json] = {"scroll_amount": {"description": "clicks"}}
+_TOOLSET_SCHEMAS = _SCHEMAS | {"duration": {"maximum": 300}}
 NAMES = tuple(_ACTIONS_BY_TOOL_TYPE)
 
 
@@ -61,10 +61,13 @@ def find(declared: DeclaredTools, forced: str) -> JsonToolDialect | None:
     toolset = "computer" if name == _TOOLSET else ""
     actions = _ACTIONS_BY_TOOL_TYPE[name] | (_ZOOM if settings.get("enable_zoom") else {})
     verbs = [
-        Verb(action_name, *parse_parameter_list(parameter_list, _SCHEMAS), tool=action_name, toolset=toolset)
+        Verb(action_name, *parse_parameter_list(parameter_list, _TOOLSET_SCHEMAS), tool=action_name, toolset=toolset)
         if toolset
         else Verb(
-            action_name, *parse_parameter_list(parameter_list, {}), tool=tool.name or "computer", selector="action"
+            action_name,
+            *parse_parameter_list(parameter_list, _SCHEMAS),
+            tool=tool.name or "computer",
+            selector="action",
         )
         for action_name, parameter_list in actions.items()
         if _is_enabled(action_name, settings)

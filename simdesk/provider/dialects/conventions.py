@@ -59,7 +59,15 @@ def infer_grid(axes: Sequence[Json], tool_description: str) -> CoordinateGrid:
 
 
 def units_per_notch(verb: Verb, name: str) -> int:
-    """Return how many units of the scroll parameter `name` make one notch of the wheel.
+    """Return how many units of the scroll parameter `name` make one notch of the wheel."""
+    if stated := stated_units_per_notch(verb, name):
+        return stated
+    # A large default suggests pixels.
+    return PIXELS_PER_NOTCH if abs(_number(verb.parameters.get(name, {}), "default")) >= PIXELS_PER_NOTCH else 1
+
+
+def stated_units_per_notch(verb: Verb, name: str) -> int | None:
+    """Like `units_per_notch`, but None if the tool leaves the unit open.
 
     The parameter's name and description decide, or else the tool's description if the tool only scrolls (it has no
     `selector` to choose among actions).
@@ -70,9 +78,8 @@ def units_per_notch(verb: Verb, name: str) -> int:
             return 1
         if re.search(r"\b(pixels?|px)\b(?! (coordinate|position))", text):
             return PIXELS_PER_NOTCH
-    # No unit is stated. Gemini's `magnitude` and a browser's deltas are pixels, and a large default suggests pixels.
-    in_pixels = name == "magnitude" or _WEB_DELTA.fullmatch(name) or abs(_number(schema, "default")) >= PIXELS_PER_NOTCH
-    return PIXELS_PER_NOTCH if in_pixels else 1
+    # Gemini's `magnitude` and a browser's deltas are pixels.
+    return PIXELS_PER_NOTCH if name == "magnitude" or _WEB_DELTA.fullmatch(name) else None
 
 
 def scroll_sign(verb: Verb, name: str, forwards: str, backwards: str) -> int:

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from simdesk.core.computer.actions import Action, Clear, Click, Type, Unknown
+from simdesk.core.computer.actions import Action, Clear, Click, Scroll, Type, Unknown
 from simdesk.core.computer.geometry import Size
 from simdesk.core.llm.conversation import Call, Reply, Tool
 from simdesk.core.llm.exchange import Asked
 from simdesk.core.llm.tool_schema import schema_error
 from simdesk.provider.apis.fields import Json, dump_json, load_object
-from simdesk.provider.dialects.decode import decode_arguments
+from simdesk.provider.dialects.conventions import stated_units_per_notch
+from simdesk.provider.dialects.decode import DOWNWARDS, decode_arguments
 from simdesk.provider.dialects.dialect import UnsupportedAction
 from simdesk.provider.dialects.encode import VerbCall, encode_action, filler_value
 from simdesk.provider.dialects.name_mapping import TOOLS_SETTING
@@ -88,6 +89,15 @@ class JsonToolDialect:
     def _decode_cached(self) -> Callable[[Call], tuple[Action, ...]]:
         """`_decode_call` with a cache, since the latest calls are decoded several times for each request."""
         return lru_cache(maxsize=1024)(self._decode_call)
+
+    @cached_property
+    def has_scroll_unit(self) -> bool:
+        """Whether every verb that scrolls takes a length, and says in which unit."""
+        scrolling = (verb for verb in self.verbs if isinstance(ACTION_TEMPLATES.get(verb.name), Scroll))
+        return all(
+            any(stated_units_per_notch(verb, name) for name in DOWNWARDS if name in verb.parameters)
+            for verb in scrolling
+        )
 
     def verbs_for(self, call: Call) -> list[Verb]:
         """Return the verbs of the tool that `call` invokes."""

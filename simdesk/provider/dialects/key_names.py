@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from simdesk.core.computer.keys import punctuation_name
+
 KeySpeller = Callable[[str, bool], str]
 """Takes a key's canonical name and whether the key is one of several in a chord, and returns the model's name."""
 
@@ -14,17 +16,25 @@ _X11 = {
     "backspace": "BackSpace",
     "pageup": "Page_Up",
     "pagedown": "Page_Down",
+    "capslock": "Caps_Lock",
+    "printscreen": "Print",
     " ": "space",
     "+": "plus",
     "-": "minus",
 }
 _ARROWS = {direction: f"Arrow{direction.capitalize()}" for direction in ("up", "down", "left", "right")}
 _BROWSER = _ARROWS | {"ctrl": "Control", "pageup": "PageUp", "pagedown": "PageDown", " ": "Space", "+": "Plus"}
+_BROWSER |= {"capslock": "CapsLock", "printscreen": "PrintScreen"}
 _OPENAI = _ARROWS | {"meta": "cmd", "escape": "esc", " ": "space"}
 
 
 def x11_key_name(key: str, in_chord: bool) -> str:
     return _X11.get(key, _capitalised(key))
+
+
+def keysym_name(key: str, in_chord: bool) -> str:
+    """Like `x11_key_name`, but every punctuation character gets its name too, such as "comma"."""
+    return punctuation_name(key) or x11_key_name(key, in_chord)
 
 
 def plain_key_name(key: str, in_chord: bool) -> str:

@@ -113,6 +113,11 @@ class Verb(NamedTuple):
     selector_description: str = ""
     """The description of the `selector` parameter."""
 
+    @property
+    def path(self) -> str:
+        """Identifies the verb among a request's, as "TOOL/CONTAINER/ACTION/". The container is often empty."""
+        return f"{self.tool}/{self.container.name if self.container else ''}/{self.declared_name or self.name}/"
+
 
 def parse_parameter_list(names: str, schemas: dict[str, Json]) -> tuple[dict[str, Json], tuple[str, ...]]:
     """Return a verb's parameter schemas and required names, from a list like "x! y! keys" where ! marks required."""

@@ -1,5 +1,6 @@
 """Implements simdesk's own HTTP routes for the simulated desktop and user, which the stand-ins and harnesses call."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import parse_qsl
@@ -11,12 +12,14 @@ from simdesk.core.computer.driver import APPLIED, Driver, DriverError, Operate
 from simdesk.core.errors import InputError
 from simdesk.core.io.number_limits import MAX_DIGITS_IN_CALL, reject_huge_integers
 from simdesk.core.llm.http import HttpRequest, HttpResponse
+from simdesk.core.scenario.faults import FaultPort
 from simdesk.runner.server.image_edits import OutputFormat, edit_image
 from simdesk.simulation.limits import EpisodeOver
 from simdesk.simulation.pixel_driver import PixelDriver
 from simdesk.simulation.simulation import Simulation
 
 T = TypeVar("T")
+_Handler = Callable[[Simulation, HttpRequest], HttpResponse]
 
 
 class _Query(msgspec.Struct):
@@ -148,15 +151,27 @@ def _unsupported(simulation: Simulation, request: HttpRequest) -> HttpResponse:
     return json_response({})
 
 
-_ROUTES: dict[tuple[str, str], Callable[[Simulation, HttpRequest], HttpResponse]] = {
+def _at_port(port: FaultPort, handler: _Handler) -> _Handler:
+    """Returns the handler of a route whose calls the faults of this port can fail, or give a warning."""
+
+    def handle(simulation: Simulation, request: HttpRequest) -> HttpResponse:
+        driver = simulation.device(_parse_query(request).device)
+        warning = driver.injector.auxiliary_call(port, driver.device)
+        response = handler(simulation, request)
+        return dataclasses.replace(response, headers={"simdesk-warning": warning}) if warning else response
+
+    return handle
+
+
+_ROUTES: dict[tuple[str, str], _Handler] = {
     ("POST", "/desktop/act"): _act,
     ("GET", "/desktop/screenshot"): _screenshot,
     ("GET", "/desktop/tree"): lambda simulation, request: json_response(_driver_for(simulation, request).tree()),
-    ("GET", "/desktop/geometry"): _geometry,
-    ("GET", "/desktop/windows"): _windows,
-    ("GET", "/desktop/clipboard"): _clipboard,
-    ("POST", "/desktop/clipboard"): _clipboard,
-    ("POST", "/picture"): _edit_picture,
+    ("GET", "/desktop/geometry"): _at_port("query", _geometry),
+    ("GET", "/desktop/windows"): _at_port("query", _windows),
+    ("GET", "/desktop/clipboard"): _at_port("query", _clipboard),
+    ("POST", "/desktop/clipboard"): _at_port("query", _clipboard),
+    ("POST", "/picture"): _at_port("image", _edit_picture),
     ("POST", "/desktop/unsupported"): _unsupported,
     ("POST", "/user/ask"): lambda simulation, request: json_response(
         {"answer": simulation.user.ask(_parse_body(request, _TextBody).text)}

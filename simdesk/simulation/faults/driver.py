@@ -1,4 +1,4 @@
-"""Injects a case's faults into the calls that a harness makes to the desktop: input, screenshots and trees.
+"""Injects a case's faults into the calls that a harness makes to the desktop: input, screenshots, trees and queries.
 
 Each kind of call is a *port*, and has its own count of calls. A fault is *due* once that count has reached the fault's
 call number. docs/faults.md describes each kind of fault.
@@ -136,6 +136,14 @@ class FaultInjector:
             case Fault("truncated-tree"):
                 return Tree(tree.nodes[: len(tree.nodes) // 2], "truncated")
         return tree
+
+    def auxiliary_call(self, port: FaultPort, device: Device | RecordedScreen) -> str:
+        """Counts a query or a call to an image tool, and returns any warning. Raises `DriverError` on failure."""
+        fault = self._fire_due_faults(port, device, None)
+        if fault and fault.kind != "warning":
+            message = "the picture could not be processed" if port == "image" else "the display gave no answer"
+            raise DriverError(_with_fault_token(refusal_receipt("OBSERVATION_FAILED", message), fault))
+        return _warning_message(fault) if fault else ""
 
     def _begin_observation(self, port: FaultPort, device: Device | RecordedScreen) -> Fault | None:
         """Fires the due faults like `_fire_due_faults`, and raises `DriverError` if the driver has failed for good."""

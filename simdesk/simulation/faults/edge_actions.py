@@ -21,31 +21,31 @@ from simdesk.core.computer.actions import (
 )
 from simdesk.core.computer.geometry import Point, Rect
 
-_POINT_A, _POINT_B = Point(700, 300), Point(850, 650)
+POINT_A, POINT_B = Point(700, 300), Point(850, 650)
 """Two points beside the window of the inbox scenario."""
 _LONG_SECONDS = 6
 
 _POINTER_ACTIONS: list[Action] = [
-    Move(_POINT_A),
+    Move(POINT_A),
     Locate(),
     Click(),
-    Click(_POINT_B, "right"),
-    Click(_POINT_A, "middle"),
-    Click(_POINT_B, count=2),
-    Click(_POINT_A, count=3),
-    Click(_POINT_B, holding=("ctrl",)),
-    Click(_POINT_A, "back"),
+    Click(POINT_B, "right"),
+    Click(POINT_A, "middle"),
+    Click(POINT_B, count=2),
+    Click(POINT_A, count=3),
+    Click(POINT_B, holding=("ctrl",)),
+    Click(POINT_A, "back"),
     Click(Point(0, 0)),
     Click(Point(998, 500)),
 ]
 _SCROLL_AND_DRAG_ACTIONS: list[Action] = [
-    Scroll(_POINT_A, down=3),
-    Scroll(_POINT_A, down=-3),
-    Scroll(_POINT_B, right=2),
-    Scroll(_POINT_B, right=-2),
-    Scroll(_POINT_A, down=1, holding=("shift",)),
-    Drag(_POINT_A, _POINT_B),
-    Drag(_POINT_B, _POINT_A, ("shift",)),
+    Scroll(POINT_A, down=3),
+    Scroll(POINT_A, down=-3),
+    Scroll(POINT_B, right=2),
+    Scroll(POINT_B, right=-2),
+    Scroll(POINT_A, down=1, holding=("shift",)),
+    Drag(POINT_A, POINT_B),
+    Drag(POINT_B, POINT_A, ("shift",)),
     ButtonDown(),
     ButtonUp(),
     Screenshot(Rect(20, 30, 300, 300)),
@@ -76,5 +76,6 @@ _TEXT_AND_SLOW_ACTIONS: list[Action] = [
 ACTION_GROUPS = [_POINTER_ACTIONS, _SCROLL_AND_DRAG_ACTIONS, _KEY_ACTIONS, _TEXT_AND_SLOW_ACTIONS]
 """The actions in groups. Each group is short enough for one run, even if the screen does not change meanwhile."""
 
-CLICK_BATCH: tuple[Action, ...] = (Click(_POINT_A), Click(_POINT_B), Click(_POINT_A, "right"), Click(_POINT_B, "right"))
+CLICK_BATCH: tuple[Action, ...] = (Click(POINT_A), Click(POINT_B), Click(POINT_A, "right"), Click(POINT_B, "right"))
 """Four distinct clicks for the model to ask for in one reply."""
+MIXED_BATCH: tuple[Action, ...] = (Click(POINT_B), Type("in a batch"), Press(("ctrl", "end")), Click(POINT_A, count=2))

@@ -20,7 +20,7 @@ MASK_REASONS = {
 }
 """The reasons why a reply carries no loss, each with its description. Only the first that applies is counted."""
 
-_FAULTS_WITHOUT_CONTENT = {"empty-text", "safety-check"}
+_FAULTS_WITHOUT_CONTENT = {"empty-text", "safety-check", "reformatted-call"}
 """These faults change a reply, but leave its text and its actions as the model gave them."""
 _FAULTS_THAT_WRITE_REPLIES = {
     name for name, kind in FAULT_KINDS.items() if kind.changes_reply

@@ -1,0 +1,1 @@
+"""The `mutation` campaign: measures how many mechanical mutants of published harnesses a default campaign notices."""
