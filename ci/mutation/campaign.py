@@ -1,7 +1,10 @@
 """Runs the cases of a default campaign on each mutant of a sample, and prints the share that gets a new verdict.
 
 A verdict is new if it is a warning with a new cause, or a failure that a baseline of the original does not accept. To
-save time, a mutant gets only the cases in which the original runs the mutated line, and only until one has noticed it.
+save time, a mutant gets only the runs in which the original reaches the mutated line, the most varied first:
+
+- It is set aside if it behaves like the original in runs that take every jump near that line, on every screen.
+- It survives if it behaves differently, and has no new verdict after `_MAX_REQUESTS`.
 
 $SIMDESK_MUTATION_PARTS names the parts to sample, such as "0 3". $SIMDESK_MUTATION_ONLY is a regular expression that
 a mutant's name must contain.
@@ -21,28 +24,39 @@ from ci.mutation.subjects import LAUNCHERS, SUBJECTS
 from simdesk.checks.baseline import entries_for
 from simdesk.core.trace.digest import digest
 from simdesk.fuzz.campaign import Campaign
-from simdesk.fuzz.case_runner import CaseRunner, explore_case
+from simdesk.fuzz.case_runner import CaseResult, CaseRunner, explore_case
 from simdesk.fuzz.executors import in_process_executor
 from simdesk.fuzz.time_budget import TimeBudget
 from simdesk.runner.from_options import open_harness, open_policy
+from simdesk.runner.launch import ProcessReport
 from simdesk.runner.options import Options
 
 NOTICED, SURVIVED, SAME, NOT_RUN = "noticed", "SURVIVED", "same", "not run"
 REQUIRED_SHARE = 0.9
 _HANG_SECONDS = 8
+_MAX_REQUESTS = 400
+_NEAR_LINES = 12
 
 
-class Outcome(NamedTuple):
-    """What became of one case of the campaign."""
-
-    case: object
-    results: list
-    behaviour: list
+class Run(NamedTuple):
+    result: CaseResult
+    behaviour: tuple
     """What the harness sent, did and returned."""
 
     def arcs_in(self, path, lines):
-        arcs = (arc for result in self.results for arc in result.arcs.get(str(path), ()))
-        return frozenset(arc for arc in arcs if abs(arc[1]) in lines)
+        return {arc for arc in self.result.arcs.get(str(path), ()) if abs(arc[1]) in lines}
+
+    def path_features(self, mutant):
+        near = range(mutant.line - _NEAR_LINES, mutant.line + _NEAR_LINES)
+        scenario = self.result.case.scenario
+        return {*self.arcs_in(mutant.path, near), (scenario.screen, scenario.scale), self.result.ending}
+
+    def case_features(self):
+        features = {(fault.kind, fault.port) for fault in self.result.fired} | self.result.exercised
+        for fault in self.result.fired:
+            features |= {type(action) for action in getattr(fault, "actions", ())}
+            features |= {own.kind for own in getattr(fault, "faults", ())}
+        return features | {self.result.case.scenario.name}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,16 +73,20 @@ class ObservingRunner(CaseRunner):
             self.behaviour.append((digest(trace), settings, trace.ending.detail, returned))
         return traces
 
-    def outcome_of(self, case):
+    def explore(self, case):
         self.behaviour.clear()
-        return Outcome(case, explore_case(self, case), [*self.behaviour])
+        return [*map(Run, explore_case(self, case), self.behaviour)]
+
+    def run_once(self, case):
+        self.behaviour.clear()
+        return Run(self.result_of(self.run(case)[0], ProcessReport()), self.behaviour[0])
 
 
 class Original:
     """The default campaign on an unmutated harness, with the lines that each case has run."""
 
     def __init__(self, runner, options, paths, folder):
-        self.outcomes = []
+        self._runs = []
         executor = in_process_executor(runner)
 
         def submit(job, launch):
@@ -82,59 +100,50 @@ class Original:
         for _ in campaign.run():
             if campaign.phase not in ("probing", "exploring"):
                 break
-        self.outcomes.insert(0, self._runner.outcome_of(campaign.first_case))
-        results = [result for outcome in self.outcomes for result in outcome.results]
+        results = [run.result for run in (self._runner.run_once(campaign.first_case), *self._runs)]
         self._accepted = entries_for(each for result in results for each in result.verdicts if each.status == "fail")
         self._known = {verdict.defect for result in results for verdict in result.problems}
 
     def _explore(self, runner, case):
-        self.outcomes.append(runner.outcome_of(case))
+        self._runs += (runs := runner.explore(case))
         # A default campaign does not measure these files, so it must not be guided by them.
-        return [result._replace(arcs={}) for result in self.outcomes[-1].results]
+        return [run.result._replace(arcs={}) for run in runs]
 
-    def _new_verdict(self, outcome):
-        for result in outcome.results:
-            for verdict in result.verdicts:
-                if verdict.status == "fail" and not any(entry.covers(verdict) for entry in self._accepted):
-                    return verdict
-            for verdict in result.problems:
-                if verdict.defect not in self._known:
-                    return verdict
-        return None
+    def _new_verdict(self, result):
+        for verdict in result.verdicts:
+            if verdict.status == "fail" and not any(entry.covers(verdict) for entry in self._accepted):
+                return verdict
+        return next((verdict for verdict in result.problems if verdict.defect not in self._known), None)
 
     def judge(self, mutant):
         """Runs the cases on the mutant, which must be in place. Returns its status and a remark."""
-        covering = [outcome for outcome in self.outcomes if outcome.arcs_in(mutant.path, mutant.statement_lines)]
+        covering = [run for run in self._runs if run.arcs_in(mutant.path, mutant.statement_lines)]
         if not covering:
             return NOT_RUN, ""
-        covering.sort(key=lambda outcome: sum(result.requests for result in outcome.results))
-        distinct = _distinct_cases(covering, mutant)
-        difference = ""
-        for index, original in enumerate([*distinct, *(each for each in covering if each not in distinct)]):
-            if index == len(distinct) and not difference:
+        first = _cover(covering, lambda run: run.path_features(mutant))
+        others = [run for run in covering if not any(run is each for each in first)]
+        varied = _cover(others, Run.case_features)
+        rest = [run for run in others if not any(run is each for each in varied)]
+        difference, requests = "", 0
+        for index, original in enumerate([*first, *varied, *rest]):
+            if index >= len(first) and (not difference or requests > _MAX_REQUESTS):
                 break
-            outcome = self._runner.outcome_of(original.case)
-            if verdict := self._new_verdict(outcome):
+            run = self._runner.run_once(case := original.result.case)
+            requests += run.result.requests
+            if verdict := self._new_verdict(run.result):
                 return NOTICED, f"{verdict.status} {verdict.check}: {verdict.cause}"
-            if outcome.behaviour != original.behaviour and not difference:
-                case = original.case
+            if run.behaviour != original.behaviour and not difference:
                 difference = f"{case.scenario.name} at {case.scenario.screen} {' '.join(map(str, case.all_faults[:3]))}"
         return (SURVIVED, difference) if difference else (SAME, "")
 
 
-def _distinct_cases(outcomes, mutant):
-    """Returns the cases that each add a jump within the function, a screen or a kind of ending.
-
-    A mutant that behaves like the original in these is set aside.
-    """
-    seen, chosen = set(), []
-    for outcome in outcomes:
-        scenario = outcome.case.scenario
-        features = {*outcome.arcs_in(mutant.path, mutant.function_lines), (scenario.screen, scenario.scale)}
-        features |= {result.ending for result in outcome.results}
-        if features - seen:
-            chosen.append(outcome)
-        seen |= features
+def _cover(runs, features_of):
+    """Returns runs that together have every feature. Each is the one with the most new features for its length."""
+    features, chosen = [features_of(run) for run in runs], []
+    while any(features):
+        best = max(range(len(runs)), key=lambda index: len(features[index]) / (runs[index].result.requests + 5))
+        chosen.append(runs[best])
+        features = [each - features[best] for each in features]
     return chosen
 
 

@@ -77,16 +77,6 @@ class BranchRecorder:
         return arcs
 
 
-def _set_tracer(tracer: Any) -> None:
-    """Python 3.11 refuses this while another thread's `sys.settrace` is inside an audit hook, so wait for that."""
-    for _ in range(_MAX_ATTEMPTS):
-        try:
-            sys.settrace(tracer)
-            return
-        except RuntimeError:
-            select.select([], [], [], 0.001)  # `time.sleep` would pass on the virtual clock.
-
-
 def untraced(function: Callable[..., T]) -> Callable[..., T]:
     """Wraps a function that runs none of the harness's code, so that the tracer does not slow it down."""
 
@@ -95,11 +85,21 @@ def untraced(function: Callable[..., T]) -> Callable[..., T]:
         tracer = sys.gettrace()
         if type(tracer).__name__ != "CTracer":
             return function(*args, **kwargs)
-        _set_tracer(None)
+        # The tracer keeps a stack of frames, so it must be removed and put back in the same one. Python 3.11 refuses
+        # to do either while another thread's `sys.settrace` is inside an audit hook.
+        try:
+            sys.settrace(None)
+        except RuntimeError:
+            return function(*args, **kwargs)
         try:
             return function(*args, **kwargs)
         finally:
-            _set_tracer(tracer)
+            for _ in range(_MAX_ATTEMPTS):
+                try:
+                    sys.settrace(tracer)
+                    break
+                except RuntimeError:
+                    select.select([], [], [], 0.001)  # `time.sleep` would pass on the virtual clock.
 
     return call
 

@@ -4,7 +4,6 @@ That reference sends the same conversation. Its markers read all that can be rea
 does, but in batches of the cheapest size. Larger batches break the cache less often, and carry more old tokens.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -97,7 +96,7 @@ def _cost_in_batches(breaks: Rewrites, costs: list[float], trace: Trace) -> floa
     keeping = sum(rewrite.removed.dollars for exchange, rewrite in breaks if exchange.number in pruning)
     # What a break removes is kept for longer in a batch of `size` breaks: on average for half of the batch.
     return min(
-        sum(pruning_costs) / count * math.ceil(count / size) + keeping * period * (size - 1) / 2
+        sum(pruning_costs) / count * (count // size) + keeping * period * (min(size, count) - 1) / 2
         for size in range(1, max(1, _MAX_BATCH_REQUESTS // period) + 1)
     )
 

@@ -104,7 +104,8 @@ def _with_plausibility(verdict: Verdict, trace: Trace) -> Verdict:
     if not count or not (fault := all_steps[count - 1].exchange.implausible):
         return verdict
     message = f"{verdict.message}, at a reply that real models are not known to send"
-    return replace(verdict, status="warn", message=message, evidence=verdict.evidence | {IMPLAUSIBLE_EVIDENCE: fault})
+    evidence = verdict.evidence | {IMPLAUSIBLE_EVIDENCE: fault}
+    return replace(verdict, status="warn", message=message, evidence=evidence, cause=verdict.cause)
 
 
 def _cause_of(verdict: Verdict) -> str:

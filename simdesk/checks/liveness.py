@@ -134,7 +134,8 @@ def _judge_giving_up(trace: Trace, reason: str) -> Verdict:
     """A harness that may give up does not mean to do so with an error that points to a bug."""
     if not _PROGRAMMING_ERROR.match(error := last_error(trace)) or unsupported_cause_of_exit(trace, error):
         return Verdict("pass", f"the harness gave up after {reason}, which is allowed")
-    return replace(_judge_crash_or_hang(trace), status="warn")
+    crash = _judge_crash_or_hang(trace)
+    return replace(crash, status="warn", cause=crash.cause)
 
 
 def _pending_confirmation_reason(trace: Trace) -> str | None:
@@ -150,7 +151,7 @@ def _last_stop_reason(trace: Trace) -> str | None:
 
 
 def _has_unusual_stop_reason(trace: Trace) -> bool:
-    """Whether the vendor has cut the last reply short for another reason than its token limit, such as a full window."""
+    """Whether the vendor has cut the last reply short for a reason other than the token limit."""
     reply = trace.exchanges[-1].reply if trace.exchanges else None
     return bool(reply and reply.stop == "length" and reply.extra)
 

@@ -4,7 +4,7 @@ import pytest
 
 from simdesk.core.computer.actions import Press, Type
 from simdesk.runner.episode import run_case
-from tests.mutants.plain import text_block, tool_result, user_text_blocks
+from tests.mutants.plain import MARKER, text_block, tool_result, user_text_blocks
 from tests.mutants.sound import Sound
 from tests.simulation.office import failures, office, statuses
 
@@ -105,6 +105,10 @@ class KeepsALog(Sound):
     def context(self, messages):
         log = text_block("\n".join(["So far:", *getattr(self, "log", [])]))
         return [{"role": "user", "content": [*user_text_blocks(messages), log, *self.observation()]}]
+
+    def mark(self, messages):
+        messages[0]["content"][0] |= MARKER
+        return messages
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ class CounterInPrompt(Plain):
         return f"Use the computer. This is step {self.steps}."
 
 
-@bug("cache.prefix", "tool order", "openai/codex/pull/2611")
+@bug("cache.prefix", "tool order", "openai/codex/pull/2611", scenario=12)
 class ShuffledTools(Plain):
     """Changes the order of its tools between requests"""
 
@@ -36,14 +36,14 @@ class ShuffledTools(Plain):
         return tools[::-1] if self.steps % 2 else tools
 
 
-@bug("cache.prefix", "image pruning", "NousResearch/hermes-agent/issues/113517", scenario=5)
+@bug("cache.prefix", "image pruning", "NousResearch/hermes-agent/issues/113517", scenario=20)
 class SlidingWindow(Plain):
     """Drops one old screenshot for each new one"""
 
-    keep, batch = 3, 1
+    keep, batch = 6, 1
 
 
-@bug("cache.prefix", "image pruning", "openclaw/openclaw/pull/58038")
+@bug("cache.prefix", "image pruning", "openclaw/openclaw/pull/58038", "warn", scenario=12)
 class FrameLastsTwoTurns(Plain):
     """Replaces each screenshot with text one turn after it was used"""
 
@@ -51,6 +51,13 @@ class FrameLastsTwoTurns(Plain):
         for result in tool_results(messages[:-3]):
             result["content"] = [text_block("[seen]")]
         return messages
+
+
+@bug("cache.prefix", "image pruning", scenario=40)
+class PrunesEveryOtherStep(Plain):
+    """Keeps 12 screenshots, and drops old ones two at a time"""
+
+    keep, batch = 12, 2
 
 
 @bug("cache.markers", "stuck", "dhanji/g3/issues/77", scenario=28)
@@ -80,7 +87,7 @@ class OneMarker(Plain):
         return messages
 
 
-@bug("cache.markers", "stay put", status="warn")
+@bug("cache.markers", "stay put", scenario=12)
 class MarksOnlyTheTask(Plain):
     """Sets a cache marker only on the first message"""
 
