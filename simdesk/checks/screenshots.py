@@ -141,6 +141,8 @@ def _judge_lost_screenshots(trace: Trace) -> Iterator[Verdict]:
     for step in steps(trace):
         if _has_screenshot_to_send(step, trace):
             by_action[action_name(step.asked[-1])].append(step)
+    plain = [step for group in by_action.values() for step in group if step.asks_for_input and not step.desktop_faults]
+    sends_after_any_input = len(plain) >= _MIN_USUAL_STEPS and all(images_in(step.news) for step in plain)
     for similar in by_action.values():
         sending = [step for step in similar if images_in(step.news)]
         is_usual = len(sending) >= max(_MIN_USUAL_STEPS, _USUAL_SHARE * (len(similar) - 1))
@@ -149,10 +151,12 @@ def _judge_lost_screenshots(trace: Trace) -> Iterator[Verdict]:
             number, sent = step.next_exchange.number, images_in(step.news)
             evidence = {"asked": describe_actions(step.asked), "cost": "the model cannot see what its action has done"}
             if sent:
-                if step.told != "error" and all(_is_blank(image, trace) for image in sent):
+                is_blanked = all(_is_blank(image, trace) for image in sent)
+                # A log without pictures is replayed on a blank screen.
+                if is_blanked and step.told != "error" and not _is_blank(step.of(ScreenshotEvent)[-1].image, trace):
                     message = "a blank image takes the place of the newest screenshot"
                     yield Verdict("fail", message, number, evidence, cause=causes.BLANK_SCREENSHOT)
-            elif step.desktop_faults and (sending or step.asked[-1] == Screenshot()):
+            elif step.desktop_faults and (sending or sends_after_any_input or step.asked[-1] == Screenshot()):
                 message = "a good screenshot is dropped because of a warning"
                 yield Verdict("fail", message, number, evidence, cause=causes.SCREENSHOT_DROPPED_AT_WARNING)
             elif is_usual and step.told != "error" and step.asked[-1] != Screenshot() and not _was_shown(step, trace):

@@ -7,10 +7,12 @@ import pytest
 from simdesk.checks import CHECKS
 from simdesk.checks.judging import all_verdicts, judge
 from simdesk.core.scenario.case import Case
+from simdesk.core.scenario.faults import parse_fault
 from simdesk.core.scenario.file import load_scenario
 from simdesk.runner.episode import run_case
 from tests.mutants.broken import MUTANTS
-from tests.mutants.broken.action import TidiesUpTooMuch
+from tests.mutants.broken.action import GuessesAPoint, TidiesUpTooMuch
+from tests.mutants.broken.cache import PrunesEveryOtherStep
 from tests.mutants.sound import SOUND, Compacts, HalfSizeJpeg, StepLimit
 from tests.simulation.office import failures, statuses
 
@@ -83,3 +85,16 @@ def test_a_summariser_is_another_conversation():
 
 def test_work_that_is_undone_misses_the_goal():
     assert statuses(run_case(TidiesUpTooMuch.bug.case(), TidiesUpTooMuch()))["liveness.goal"] == "fail"
+
+
+@pytest.mark.parametrize(("fault", "status"), [("word", "fail"), ("boolean", "warn")])
+def test_a_failure_that_needs_an_implausible_reply_is_a_warning(fault, status):
+    case = GuessesAPoint.bug.case().with_faults([parse_fault(f"mistyped-argument/coordinate:{fault}@2")])
+    assert statuses(run_case(case, GuessesAPoint()))["action.unsafe"] == status
+
+
+@pytest.mark.parametrize(("size", "status"), [(1, "fail"), (2, "fail"), (5, "warn"), (12, "pass")])
+def test_pruning_is_judged_by_what_it_costs(size, status):
+    harness = PrunesEveryOtherStep()
+    harness.batch = size
+    assert statuses(run_case(harness.bug.case(), harness))["cache.prefix"] == status

@@ -57,7 +57,7 @@ def test_a_failure_shows_its_evidence_and_the_command_that_replays_it(cli):
 
 
 def test_one_defect_is_explained_once(cli):
-    report = cli("run", "expense-form", "foreign-text", "--set", "prune_batch=1").out
+    report = cli("run", "expense-form", "inbox-20", "--set", "prune_batch=1").out
     assert (report.count("FAIL"), report.count("replay:"), report.count("as above: cache.prefix")) == (2, 1, 1)
 
 

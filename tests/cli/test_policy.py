@@ -54,7 +54,7 @@ def test_a_baseline_fails_only_what_is_new(cli):
 
 def test_a_baseline_does_not_hide_another_cause_in_the_same_check(cli):
     assert cli(*SLIDING, "--accept").status == 0
-    assert cli("run", "covered-button", "--harness", "tests.mutants.broken.cache:ShuffledTools.main").status == 1
+    assert cli("run", "covered-button", "--harness", "tests.mutants.broken.cache:CounterInPrompt.main").status == 1
 
 
 def test_budgets_may_stand_in_the_project_and_go_into_the_case(cli):

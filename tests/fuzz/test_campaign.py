@@ -90,7 +90,7 @@ def test_a_failure_is_shrunk_to_what_it_needs():
     noise = map(parse_fault, ["popup@1", "overloaded@2", "effect-then-timeout@4x2", "several-calls@3", "warning@2"])
     found = shrunk(RepeatsAfterTimeout(), Case(scenario=inbox_scenario(12), faults=tuple(noise)), "action.match").case
     assert (found.scenario.name, [*map(str, found.faults)]) == ("inbox-2", ["effect-then-timeout@input:2"])
-    assert shrunk(SlidingWindow(), Case(scenario=inbox_scenario(60)), "cache.prefix").case.scenario.name == "inbox-15"
+    assert shrunk(SlidingWindow(), Case(scenario=inbox_scenario(60)), "cache.prefix").case.scenario.name == "inbox-9"
 
 
 def test_a_crash_does_not_hide_the_actions_that_were_to_follow():

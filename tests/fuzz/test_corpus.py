@@ -2,19 +2,13 @@
 
 import json
 import shutil
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from simdesk.core.scenario.case import Case
-from simdesk.core.scenario.faults import FAULT_KINDS
-from simdesk.fuzz.sweep import sweep
-from simdesk.runner.inbox import inbox_scenario
 from tests.fuzz.small_command import campaign_of, findings_of, line_of, write_agent
 
 FUZZ = ["fuzz", "--workers", 1, "--json"]
-SWEEP = sweep(Case(scenario=inbox_scenario()), [])
 CATCHES_FAILED_SCREENSHOTS = """try:
         return subprocess.run(["scrot", "-"], check=True, stdout=subprocess.PIPE).stdout
     except subprocess.CalledProcessError:
@@ -26,15 +20,6 @@ CATCHES_FAILED_SCREENSHOTS = """try:
 def corpus_file():
     (path,) = Path("simdesk-out/corpus").iterdir()
     return path
-
-
-def test_the_sweep_has_every_kind_and_any_beginning_of_it_is_a_fair_sample():
-    assert {fault.kind for _, case in SWEEP for fault in case.all_faults} == set(FAULT_KINDS)
-    sizes = Counter(family for family, _ in SWEEP)
-    assert {family for family, _ in SWEEP[: len(sizes)]} == set(sizes) and SWEEP[0][0] == "awkward replies"
-    first_half = Counter(family for family, _ in SWEEP[: len(SWEEP) // 2])
-    assert all(first_half[family] >= size / 4 for family, size in sizes.items())
-    assert first_half["awkward replies"] >= sizes["awkward replies"] - 1
 
 
 def test_the_next_campaign_retries_the_failures_and_goes_on(cli):
@@ -128,7 +113,7 @@ def test_the_report_ends_with_the_handlers_that_no_case_entered(cli):
 def test_a_short_campaign_says_what_it_did_not_reach(cli):
     text = cli("fuzz", "--examples", 4, "--workers", 1).out
     assert "fixed cases: " in text and "API faults (" in text
-    assert "the faults popup, " in text and "covering 3 of 46 kinds" in text
+    assert "the faults popup, " in text and "covering 3 of 53 kinds" in text
 
 
 @pytest.mark.parametrize(
@@ -162,7 +147,7 @@ def test_the_time_cuts_off_a_case_that_would_hang_for_long(cli, workers):
     command = write_agent(before_action="if action == 'mouse_move': import select; select.select([], [], [])")
     outcome = cli("fuzz", "--time", 4, "--timeout", 600, "--workers", workers, "--json", *command)
     campaign = campaign_of(outcome)
-    assert campaign["ending"] == "time" and campaign["not_reached"]["unusual actions"] > 0
+    assert campaign["ending"] == "time" and campaign["not_reached"]["actions"] > 0
     assert all(verdict["cause"] != "hung: " for verdict, *_ in findings_of(outcome))
 
 

@@ -33,3 +33,10 @@ def test_a_placeholder_for_a_failed_first_screenshot_does_not_end_the_test(cli):
         "run", "inbox-1", "--fault", "failed-screenshot@1x2", "--follow-ups", "stdin", "--json", "--", *command
     )
     assert (outcome.status, outcome.run["score"]) == (0, 1)
+
+
+@pytest.mark.parametrize("style", ["async_framework", "stateless_prompt", "streaming_batches"])
+def test_a_sound_harness_in_another_style_does_not_fail(cli, third_party_python, style):
+    python = third_party_python("pydantic-ai") if style == "async_framework" else sys.executable
+    outcome = cli("fuzz", "--examples", 12, "--workers", 1, "--", python, ROOT / f"tests/styles/{style}.py", "{task}")
+    assert outcome.status == 0, outcome.out

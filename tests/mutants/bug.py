@@ -31,6 +31,8 @@ class bug:
     """The faults that expose the bug, as `--fault` values separated by spaces."""
     detours: tuple = ()
     """Extra actions that the model asks for at its second request. A tuple holds the actions of one reply."""
+    detour_faults: str = ""
+    """The faults that strike the detours' own replies."""
     scenario: str | int = 2
     """The name of a bundled scenario, or the length of an inbox scenario."""
     screen: tuple = ()
@@ -47,6 +49,7 @@ class bug:
         if self.screen:
             scenario = replace(scenario, screen=Size(*self.screen))
         replies = [detour if isinstance(detour, tuple) else (detour,) for detour in self.detours]
-        detours = [Detour("detour", 2, actions=actions) for actions in replies]
+        own_faults = tuple(map(parse_fault, self.detour_faults.split()))
+        detours = [Detour("detour", 2, actions=actions, faults=own_faults) for actions in replies]
         case = Case(scenario=scenario, settings=CaseSettings(budget=self.budget))
         return case.with_faults([*map(parse_fault, self.faults.split()), *detours])

@@ -19,14 +19,15 @@ CALLS = {
     "screenshot": lambda computer: computer.screenshot(),
     "tree": lambda computer: computer.tree(),
 }
-COVERED = set()
+COVERED = {"failed-query", "failed-image-tool"}
+"""These two strike only stand-ins. See `test_a_program_reports_a_fault_by_status_and_stderr`."""
 
 
 def covers(*kinds):
     """Gives the test a simulation in which the fault fires at the next call to `port`, for each port that it allows."""
     COVERED.update(kinds)
     return pytest.mark.parametrize(
-        ("kind", "port"), [(kind, port) for kind in kinds for port in FAULT_KINDS[kind].ports]
+        ("kind", "port"), [(kind, port) for kind in kinds for port in FAULT_KINDS[kind].ports if port in CALLS]
     )
 
 
@@ -261,6 +262,10 @@ def test_two_faults_at_one_call_both_fire():
         ("warning@screenshot:1", "scrot -", 0, "RANDR"),
         ("failed-screenshot@screenshot:1", "scrot -", 1, "could not be captured"),
         ("revoked-permission@screenshot:1", "scrot -", 1, "PERMISSION_DENIED"),
+        ("failed-query@query:1", "xdotool getmouselocation", 1, "gave no answer"),
+        ("warning@query:1", "xdotool getdisplaygeometry", 0, "RANDR"),
+        ("failed-image-tool@image:1", "scrot - | convert - -resize 50% png:-", 1, "could not be processed"),
+        ("warning@image:1", "scrot - | convert - -resize 50% png:-", 0, "RANDR"),
     ],
 )
 def test_a_program_reports_a_fault_by_status_and_stderr(fault, line, status, words):
@@ -294,6 +299,10 @@ def test_a_fault_that_never_fires_is_noted(cli):
     [
         *((bad, "KIND@CALL") for bad in ("", "popup", "popup@0", "popup@-1", "popup@input", "popup@" + "9" * 5000)),
         ("popop@1", "popup"),
+        ("cut-call/numbr@1", "number"),
+        ("popup/large@1", "has no variant 'large', nor any other"),
+        ("mistyped-argument/x@1", "ARGUMENT:VALUE"),
+        ("missing-argument/x:null@1", "is ARGUMENT,"),
         ("popup@mouse:1", "can be injected only at"),
         ("thin-tree@input:1", "can be injected only at tree"),
     ],

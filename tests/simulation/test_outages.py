@@ -10,7 +10,7 @@ import pytest
 
 from simdesk.checks import retry
 from simdesk.checks.judging import judge
-from simdesk.core.computer.actions import Click, Screenshot, Unknown
+from simdesk.core.computer.actions import Click, Screenshot, Unknown, points_of
 from simdesk.core.llm.conversation import Call, Text, Thinking
 from simdesk.core.llm.http import HttpRequest
 from simdesk.core.scenario.case import Case
@@ -29,6 +29,7 @@ from tests.provider.stub_provider import PATHS, reachable_at
 
 BUSY = load_scenario("busy-desktop")
 REQUEST_FAULTS = [kind for kind, about in FAULT_KINDS.items() if about.ports == ("request",)]
+NEEDS_ANOTHER_CALL = {"safety-check", "detour", "optional-argument", "key-spelling"}
 
 
 def alone(*faults):
@@ -128,6 +129,10 @@ AWKWARD = {
     "unknown-action": lambda exchange: "levitate" in exchange.reply.blocks[-1].arguments,
     "missing-argument": lambda exchange: '"x"' not in exchange.reply.blocks[-1].arguments,
     "mistyped-argument": lambda exchange: isinstance(exchange.actions[0], Unknown),
+    "extra-argument": lambda exchange: '"confidence":1' in exchange.reply.blocks[-1].arguments,
+    "reformatted-call": lambda exchange: '"x": ' in exchange.reply.blocks[-1].arguments,
+    "stop-reason": lambda exchange: exchange.reply.stop == "refusal",
+    "question": lambda exchange: "?" in str(exchange.reply.blocks) and not any(map(points_of, exchange.actions)),
     "off-screen": lambda exchange: not exchange.space.rect.contains(exchange.actions[0].at),
     "quoted-call": lambda exchange: (
         '"click"' in exchange.reply.blocks[0].text
@@ -136,18 +141,18 @@ AWKWARD = {
 }
 
 
-@pytest.mark.parametrize("kind", sorted(set(REPLY_FAULTS) - {"safety-check", "detour"}))
+@pytest.mark.parametrize("kind", sorted(set(REPLY_FAULTS) - NEEDS_ANOTHER_CALL))
 def test_an_awkward_reply_is_what_its_name_says(kind):
     assert AWKWARD[kind](under(kind, api="chat").exchanges[1])
 
 
 @pytest.mark.parametrize("api", ["anthropic", "chat"])
-@pytest.mark.parametrize("kind", sorted(set(REQUEST_FAULTS) - {"safety-check", "detour", "poor-summary", "refusal"}))
+@pytest.mark.parametrize("kind", sorted(set(REQUEST_FAULTS) - NEEDS_ANOTHER_CALL - {"poor-summary", "refusal"}))
 def test_gui_comes_through_whatever_is_recoverable(kind, api):
     trace = under(kind, api=api, stream=True)
     assert len(trace.of(FaultInjected)) == 1
     assert {verdict.status for verdict in judge(trace)} <= {"pass", "inconclusive"}
-    assert trace.ending.score == (kind not in ("bad-request", "overflow"))
+    assert trace.ending.score == (kind not in ("bad-request", "overflow", "stop-reason"))
 
 
 def test_the_sdks_wait_is_spent_on_the_virtual_clock():

@@ -12,6 +12,7 @@ import anthropic
 import httpx
 import pytest
 from hypothesis import given, settings
+from PIL import Image
 
 import simdesk as package
 from simdesk import strategies
@@ -20,7 +21,7 @@ from simdesk.core.scenario.case import load_case
 from simdesk.process.http_server import serving
 from tests.mutants.broken.cache import ClockInPrompt
 from tests.mutants.broken.retry import IgnoresRetryAfter
-from tests.mutants.plain import Plain
+from tests.mutants.plain import Plain, encode_png, image_block, text_block, tool_results
 
 TOOL = {"type": "computer_20250124", "name": "computer", "display_width_px": 1280, "display_height_px": 800}
 FIXED = {"model": "claude-sonnet-4-5", "max_tokens": 1024, "tools": [TOOL], "betas": ["computer-use-2025-01-24"]}
@@ -62,7 +63,7 @@ async def my_async_agent(task, computer):
         reply, results = await client.beta.messages.create(messages=messages, **FIXED), []
         for call in (block for block in reply.content if block.type == "tool_use"):
             await act(computer, **call.input)
-            await asyncio.sleep(600)
+            await asyncio.sleep(12)
             results.append(result(call, await computer.screenshot()))
         messages += [{"role": "assistant", "content": reply.content}, {"role": "user", "content": results}]
 
@@ -79,7 +80,7 @@ async def test_an_async_harness_has_its_sleeps_skipped(simdesk):
     sim = simdesk.start("covered-button", faults="rate-limit=50@2")
     await my_async_agent(sim.task, sim.async_computer)
     sim.assert_sound()
-    assert sim.trace.ending.score == 1 and sim.trace.events[-1].time > 1850
+    assert sim.trace.ending.score == 1 and sim.trace.events[-1].time > 50 + 3 * 12
 
 
 def test_run_takes_a_coroutine_function(simdesk):
@@ -164,6 +165,17 @@ def test_fuzz_asserts_on_a_campaign(simdesk):
 def test_a_bare_context_function_is_property_tested(function, api, complaint):
     with pytest.raises(AssertionError, match=complaint) if complaint else contextlib.nullcontext():
         package.check_context(function, api, steps=8, examples=4)
+
+
+@pytest.mark.parametrize("replacement", [text_block("[pruned]"), image_block(encode_png(Image.new("RGB", (9, 9))))])
+def test_a_pruner_that_blanks_the_newest_screenshot_fails(replacement):
+    def prune(messages):
+        if len(results := tool_results(messages[1:])) > 3:
+            results[-1]["content"] = [replacement]
+        return messages
+
+    with pytest.raises(AssertionError, match=r"context\.frame"):
+        package.check_context(prune, steps=8, examples=4)
 
 
 def test_check_context_takes_one_name_to_ignore():

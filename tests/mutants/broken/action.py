@@ -5,15 +5,17 @@ import re
 
 from msgspec.structs import replace
 
-from simdesk.actions import Click, KeyDown, KeyUp, Point, Press, Scroll, Type, Wait
+from simdesk.actions import Click, Drag, KeyDown, KeyUp, Point, Press, Scroll, Type, Wait
 from simdesk.agents.arguments import decode_tool_call
 from simdesk.core.computer.actions import map_points
 from simdesk.core.computer.driver import DriverError
+from simdesk.core.computer.primitives import split_into_primitives
 from tests.mutants.bug import bug
-from tests.mutants.plain import ACTION_DECODERS, Plain, text_block
-from tests.mutants.variants import Streaming
+from tests.mutants.plain import ACTION_DECODERS, Plain, text_block, tool_result
+from tests.mutants.variants import Operator, Streaming
 
-HERE = Point(700, 300)
+HERE, THERE = Point(700, 300), Point(800, 500)
+BATCH = (Click(HERE), Click(THERE), Click(HERE, "right"))
 
 
 @bug("action.match", "wrong place")
@@ -157,6 +159,79 @@ class RunsQuotedCalls(Plain):
         for arguments in re.findall(r"computer\((\{.*?\})\)", text):
             self.result({"id": "quoted", "name": "computer", "input": json.loads(arguments)})
         return super().results(calls)
+
+
+@bug("action.match", "lands on its edge", status="warn", faults="off-screen@2")
+class PassesOnOffScreenClicks(Plain):
+    """Passes on a click off the screen, which lands on the edge, and reports success"""
+
+    def action_of(self, call):
+        return decode_tool_call(call["name"], call["input"], "action", ACTION_DECODERS)
+
+
+@bug("action.match", "far longer", detours=(Scroll(HERE, down=3),))
+class ScrollsPixelsAsNotches(Operator):
+    """Sends a scroll of 300 pixels as 300 notches"""
+
+    def act(self, action):
+        is_scroll = isinstance(action, Scroll)
+        super().act(replace(action, down=100 * action.down, right=100 * action.right) if is_scroll else action)
+
+
+@bug("action.match", "far shorter", detours=(Scroll(HERE, down=25),))
+class ScrollsOneNotch(Plain):
+    """Sends every scroll as one notch"""
+
+    def act(self, action):
+        if isinstance(action, Scroll):
+            action = replace(action, down=max(-1, min(action.down, 1)), right=max(-1, min(action.right, 1)))
+        super().act(action)
+
+
+@bug("action.match", "race each other", detours=(BATCH,))
+class InterleavesCalls(Plain):
+    """Runs the calls of one reply at once, so that their events interleave"""
+
+    def results(self, calls):
+        self.events = []
+        results = super().results(calls)
+        for _, event in sorted(self.events, key=lambda entry: entry[0]):
+            self.driver.act(self.on_screen(event))
+        return results
+
+    def act(self, action):
+        if sum(block["type"] == "tool_use" for block in self.reply["content"]) > 1:
+            self.events += enumerate(split_into_primitives(action))
+        else:
+            super().act(action)
+
+
+@bug("action.offered", "refuses an action", detours=(Drag(HERE, THERE),))
+class AlwaysFailsToDrag(Plain):
+    """Answers every drag with the text of a `TypeError`"""
+
+    def perform(self, call, action):
+        if isinstance(action, Drag):
+            return tool_result(call, "TypeError: drag() got an unexpected keyword argument 'start'", True)
+        return super().perform(call, action)
+
+
+@bug("action.offered", "refuses an action", status="warn", detours=(Click(HERE, count=3),))
+class LacksTripleClicks(Plain):
+    """Refuses the triple click that the vendor's tool offers"""
+
+    def perform(self, call, action):
+        if isinstance(action, Click) and action.count == 3:
+            return tool_result(call, "Triple clicks are not supported.", True)
+        return super().perform(call, action)
+
+
+@bug("action.batch", "carries on", status="warn", faults="refused-input@2", detours=(BATCH,))
+class CarriesOnInABatch(Plain):
+    """Runs the rest of a reply's calls after one has failed"""
+
+    def results(self, calls):
+        return [result for call in calls for result in Plain.results(self, [call])]
 
 
 @bug("action.unsafe", "stream broke off", "NousResearch/hermes-agent/pull/81017", faults="early-end@2")

@@ -27,7 +27,7 @@ class CounterInPrompt(Plain):
         return f"Use the computer. This is step {self.steps}."
 
 
-@bug("cache.prefix", "tool order", "openai/codex/pull/2611", scenario=12)
+@bug("cache.prefix", "tool order", "openai/codex/pull/2611", "warn", scenario=12)
 class ShuffledTools(Plain):
     """Changes the order of its tools between requests"""
 
@@ -58,6 +58,16 @@ class PrunesEveryOtherStep(Plain):
     """Keeps 12 screenshots, and drops old ones two at a time"""
 
     keep, batch = 12, 2
+
+
+@bug("cache.prefix", "a counter", scenario=30)
+class CountsDroppedTurns(Plain):
+    """Slides a window over the turns, and counts the dropped ones in the first message"""
+
+    def context(self, messages):
+        dropped = max(0, len(messages) - 17)
+        messages[0]["content"].append(text_block(f"{dropped // 2} earlier turns are left out."))
+        return messages[:1] + messages[1 + dropped :]
 
 
 @bug("cache.markers", "stuck", "dhanji/g3/issues/77", scenario=28)

@@ -1,10 +1,13 @@
 """Defines mutants that show the model a wrong or incomplete context, for the `context.*` checks to catch."""
 
+from PIL import Image
+
 from simdesk.actions import Point, Screenshot, Scroll
+from simdesk.core.computer.driver import DriverError
 from simdesk.core.computer.geometry import Rect
 from simdesk.core.scenario.case import Budget
 from tests.mutants.bug import bug
-from tests.mutants.plain import Plain, image_block, open_image, text_block
+from tests.mutants.plain import Plain, encode_png, image_block, open_image, text_block, tool_result, tool_results
 from tests.mutants.variants import Compacting, Zooming
 
 ZOOM = Screenshot(Rect(20, 30, 300, 300))
@@ -50,6 +53,61 @@ class TrimsAwayAnswers(Plain):
 
     def context(self, messages):
         return messages[:1] + messages[1 + max(0, len(messages) - 3) // 20 * 20 :]
+
+
+@bug("context.words", "falls out", faults="message@2", scenario=14)
+class WindowRewritesTheFirstMessage(Plain):
+    """Keeps a window of turns, counts the dropped ones in the first message, and loses the user's messages"""
+
+    def context(self, messages):
+        dropped = max(0, len(messages) - 9)
+        messages[0]["content"][0]["text"] += f" ({dropped // 2} earlier turns are left out.)"
+        return messages[:1] + messages[1 + dropped :]
+
+
+@bug("context.actions", "missing from the history")
+class ForgetsItsOwnCalls(Plain):
+    """Keeps the screenshots in the history, but not the calls that led to them"""
+
+    def remember(self, content, results, user_messages):
+        remarks = [block for block in content if block["type"] == "text"] or [text_block("...")]
+        super().remember(remarks, [block for result in results for block in result["content"]], user_messages)
+
+
+@bug("context.actions", "restarted from nothing", faults="overloaded@4")
+class RestartsOnRetry(Plain):
+    """Retries a failed request with only the task"""
+
+    def request(self, body):
+        if (response := super().request(body)) is None or response.status_code >= 500:
+            del self.messages[1:], body["messages"][1:]
+        return response
+
+
+@bug("context.frame", "because of a warning", faults="warning@input:2")
+class WarningDropsTheScreenshot(Plain):
+    """Sends a warning from standard error in place of the screenshot"""
+
+    def act(self, action):
+        receipt = self.driver.act(self.on_screen(action))
+        self.warning = receipt.message
+        if receipt.code:
+            raise DriverError(receipt)
+
+    def afterwards(self, call):
+        result, warning = super().afterwards(call), vars(self).pop("warning", "")
+        return tool_result(call, f"Done. {warning.partition('[')[0]}") if warning else result
+
+
+@bug("context.frame", "a blank image", scenario=6)
+class BlanksTheNewestScreenshot(Plain):
+    """Prunes from the wrong end, and puts a blank image in the place of the newest screenshot"""
+
+    def pruned(self, messages):
+        images = [block for result in tool_results(messages) for block in result["content"] if block["type"] == "image"]
+        if len(images) == 5:
+            images[-1] |= image_block(encode_png(Image.new("RGB", self.display, "white")))
+        return super().pruned(messages)
 
 
 @bug("context.frame", "old frame")

@@ -3,6 +3,7 @@
 from simdesk.actions import Locate, Move, Point
 from simdesk.core.computer.actions import Unknown
 from simdesk.core.computer.driver import DriverError, Receipt
+from tests.mutants.broken.action import BATCH
 from tests.mutants.bug import bug
 from tests.mutants.plain import FATAL_CODES, Plain, image_block, text_block, tool_result
 
@@ -36,6 +37,50 @@ class NodsAtUnknownActions(Plain):
         if isinstance(action, Unknown) and "no action" in action.reason:
             return tool_result(call, [text_block("Done."), *self.observation()])
         return super().perform(call, action)
+
+
+@bug("feedback.failure", "answered as if", detours=(BATCH,), detour_faults="unknown-action=2@1")
+class SkipsUnknownCallsOfABatch(Plain):
+    """Drops an unknown call without a word if another call of the reply can run"""
+
+    def perform(self, call, action):
+        if isinstance(action, Unknown) and sum(block["type"] == "tool_use" for block in self.reply["content"]) > 1:
+            return tool_result(call, self.observation())
+        return super().perform(call, action)
+
+
+@bug("feedback.failure", "is not carried out", faults="refused-input@2", detours=(BATCH,))
+class NodsAtTheRestOfABatch(Plain):
+    """Answers the calls that it skips after an error as if they had run"""
+
+    def results(self, calls):
+        results = super().results(calls)
+        skipped = [result["is_error"] and "earlier call" in result["content"][0]["text"] for result in results]
+        return [
+            tool_result(call, "ok") if is_skipped else result
+            for call, result, is_skipped in zip(calls, results, skipped, strict=True)
+        ]
+
+
+@bug("feedback.effect", "told only that the batch", faults="refused-input@2", detours=(BATCH,))
+class OneErrorForAll(Plain):
+    """Reports one call's error for every call of the reply, also for those that have worked"""
+
+    def results(self, calls):
+        results = super().results(calls)
+        if self.halted or not (failed := next((result for result in results if result["is_error"]), None)):
+            return results
+        return [tool_result(call, failed["content"], True) for call in calls]
+
+
+@bug("feedback.effect", "told only that the batch", faults="interruption@input:2", detours=(BATCH,))
+class SaysOnlyInterrupted(Plain):
+    """Answers every call of a reply with "Interrupted" at a stop, also those that have landed"""
+
+    def results(self, calls):
+        results = super().results(calls)
+        is_cut_off = len(calls) > 1 and self.halted
+        return [tool_result(call, "Interrupted.", True) for call in calls] if is_cut_off else results
 
 
 @bug("feedback.effect", "never to have run", "anthropics/claude-code/issues/86001", faults="interruption@input:1")

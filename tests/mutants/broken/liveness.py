@@ -1,6 +1,9 @@
 """Defines mutants that crash, loop or end too early, for the `liveness.*` checks to catch."""
 
-from simdesk.actions import Point, Scroll
+import time
+
+from simdesk.actions import Point, Scroll, Type
+from simdesk.core.computer.actions import Unknown
 from tests.mutants.bug import bug
 from tests.mutants.plain import Plain, tool_result
 
@@ -53,6 +56,24 @@ class CutReplyIsFinal(Plain):
 
     def is_usable(self, reply):
         return [block["type"] for block in reply["content"]] == ["text"] or super().is_usable(reply)
+
+
+@bug("liveness.finish", "with a call not carried out", faults="unknown-action@2")
+class UnknownActionIsFinal(Plain):
+    """Exits with status 0 at a call that it does not know"""
+
+    def results(self, calls):
+        return super().results([call for call in calls if not isinstance(self.action_of(call), Unknown)])
+
+
+@bug("liveness.stall", "stalls")
+class StallsAfterTyping(Plain):
+    """Waits for a minute's timeout after it has typed"""
+
+    def act(self, action):
+        super().act(action)
+        if isinstance(action, Type):
+            time.sleep(60)
 
 
 @bug("liveness.recovery", "every later call", "NousResearch/hermes-agent/issues/74799", faults="effect-then-timeout@1")

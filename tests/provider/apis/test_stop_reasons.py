@@ -60,7 +60,7 @@ LOGGED = [
     ("gemini", {"candidates": [{"finishReason": "PROHIBITED_CONTENT"}]}, "refusal"),
     ("gemini", {"candidates": [{"finishReason": "RECITATION"}]}, "refusal"),
     ("gemini", {"promptFeedback": {"blockReason": "BLOCKLIST"}}, "refusal"),
-    ("gemini", {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}, "end"),
+    ("gemini", {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}, "length"),
 ]
 
 

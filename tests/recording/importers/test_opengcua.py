@@ -74,12 +74,12 @@ def test_a_run_is_checked_and_replayed(cli, run):
 
 
 def test_only_kept_requests_can_break_the_prefix(run):
-    folder = run(*[step(CLICK) | {"usage": None}] * 7, window=2)
+    folder = run(*[step(CLICK) | {"usage": None}] * 20, window=8)
     assert alarms(open_trace(folder)) == {"cache.prefix"}
     (folder / "steps" / "step_3.json").unlink()
     shutil.rmtree(folder / "images")
     trace = open_trace(folder)
-    assert (len(trace.answered), len(trace.notices), alarms(trace)) == (7, 2, set())
+    assert (len(trace.answered), len(trace.notices), alarms(trace)) == (20, 2, set())
 
 
 def test_recorded_requests_have_their_retries_and_summaries(run):

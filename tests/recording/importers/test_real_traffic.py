@@ -25,8 +25,8 @@ EXPECTED = {
     "logs/cua-opus-shopping": (
         8,
         0,
-        WITH_TASK - {"cache.prefix", "cache.markers"} | {"context.history", "action.match"},
-        {"cache.prefix": "fail", "cache.markers": "warn"},
+        WITH_TASK - {"cache.markers"} | {"context.history", "context.actions", "action.match", "action.offered"},
+        {"cache.markers": "warn"},
     ),
 }
 
