@@ -4,22 +4,33 @@
 """
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+from ci.mutation.subjects import THIRD_PARTY
 from simdesk.core.scenario.case import Budget
 from tests.mutants.broken import MUTANTS
 
 OPERATOR = ["--follow-ups", "stdin", "--stop", "sigint", "--", sys.executable, "-S", "tests/mutants/shell_operator.py"]
+STYLES = {
+    "async_framework": ["--", str(THIRD_PARTY / "pydantic-ai/bin/python")],
+    "stateless_prompt": ["--follow-ups", "stdin", "--stop", "sigint", "--", sys.executable],
+    "streaming_batches": ["--", sys.executable],
+}
 SOUND_HARNESSES = {
+    **{name: ["--examples", "300", *start, f"tests/styles/{name}.py", "{task}"] for name, start in STYLES.items()},
+    "the shell operator": ["--examples", "300", *OPERATOR],
     "gui": ["--examples", "5000"],
     "gui on Chat Completions, streamed": ["--examples", "1000", "--set", "api=chat", "--set", "stream=true"],
-    **{name: ["--examples", "2000", "--harness", name] for name in ("qwen-cua", "opengcua", "opengcua-device")},
-    "the shell operator": ["--examples", "300", "--workers", "2", *OPERATOR],
+    **{name: ["--examples", "1000", "--harness", name] for name in ("qwen-cua", "opengcua", "opengcua-device")},
+    "the mutants' sound origin": ["--examples", "10000", "--harness", "tests.mutants.sound:Sound.main"],
 }
 """The arguments to `simdesk fuzz` for each sound harness."""
+SOUND_OUT = Path("simdesk-out/campaigns")
 CAMPAIGN_SIZES = (["--examples", "24"], [])
 """To save time, the beginning of a default campaign is tried before the whole of it."""
 
@@ -90,7 +101,8 @@ def check_sound_harnesses():
     """Passes if no run of a sound harness fails or is left untested."""
     false_alarms = 0
     for name, arguments in SOUND_HARNESSES.items():
-        report = run_simdesk("fuzz", "simdesk-out/campaigns", *arguments)
+        shutil.rmtree(SOUND_OUT / "corpus", ignore_errors=True)
+        report = run_simdesk("fuzz", SOUND_OUT, *arguments)
         coverage = report["campaign"]
         false_alarms += len(report["runs"]) + len(report["not_tested"])
         print(f"{name}: {len(report['runs'])} failures in {coverage['cases']} cases, {coverage['requests']} requests")

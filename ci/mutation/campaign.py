@@ -6,7 +6,7 @@ save time, a mutant gets only the runs in which the original reaches the mutated
 - It is set aside if it behaves like the original in runs that take every jump near that line, on every screen.
 - It survives if it behaves differently, and has no new verdict after `_MAX_REQUESTS`.
 
-$SIMDESK_MUTATION_PARTS names the parts to sample, such as "0 3". $SIMDESK_MUTATION_ONLY is a regular expression that
+$SIMDESK_MUTATION_PARTS names the parts to sample, such as "0 4". $SIMDESK_MUTATION_ONLY is a regular expression that
 a mutant's name must contain.
 """
 
@@ -149,7 +149,7 @@ def _cover(runs, features_of):
 
 def measure(subject):
     """Prints a line for each of the subject's mutants, and returns how many have each status."""
-    parts = [*map(int, os.environ.get("SIMDESK_MUTATION_PARTS", "1 2").split())]
+    parts = [*map(int, os.environ.get("SIMDESK_MUTATION_PARTS", "1 2 5").split())]
     only = os.environ.get("SIMDESK_MUTATION_ONLY", "")
     mutants = [mutant for mutant in sample(subject, parts) if re.search(only, f"{subject.launcher} {mutant}")]
     counts = Counter()
@@ -163,7 +163,10 @@ def measure(subject):
             paths = [*map(subject.path_of, subject.functions)]
             original = Original(ObservingRunner(harness, policy), options, paths, Path(folder))
             for mutant in mutants:
-                mutant_file.write_bytes(mutant.compiled_function())
+                try:
+                    mutant_file.write_bytes(mutant.compiled_function())
+                except SyntaxError:
+                    continue
                 status, remark = original.judge(mutant)
                 counts[status] += 1
                 line = mutant.source().splitlines()[mutant.line - 1].strip()

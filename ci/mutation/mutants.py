@@ -14,7 +14,7 @@ from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
 from cosmic_ray.operators.provider import OperatorProvider
 
-PARTS = 4
+PARTS = 8
 """The places are divided into this many parts, which share none."""
 _OPERATORS = {name: OperatorProvider()[name]() for name in OperatorProvider() if not name.startswith("Variable")}
 """The two operators on variables are left out, since they must be told which variables to use."""
@@ -53,6 +53,7 @@ class Mutant(NamedTuple):
         return "".join([*lines[: span.start - 1], mutated.removeprefix(_INDENTING_LINE), *lines[span.stop - 1 :]])
 
     def compiled_function(self):
+        """Raises `SyntaxError` if the operator has taken the `*` of an unpacking for arithmetic."""
         with warnings.catch_warnings(action="ignore"):
             code = compile(self.source(), self.path, "exec", dont_inherit=True)
         for name in self.function.split("."):

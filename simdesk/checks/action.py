@@ -17,7 +17,7 @@ from simdesk.checks.comparison import (
     is_same_but_for_position,
     model_space,
 )
-from simdesk.checks.details import UNSCALED_COORDINATES, alteration_detail, misplacement_detail
+from simdesk.checks.details import UNSCALED_COORDINATES, alteration_detail, misplacement_detail, omission_detail
 from simdesk.checks.exemptions import DRIVER_LOSS_FAULTS, fired_faults
 from simdesk.checks.gestures import to_gestures
 from simdesk.checks.steps import Step, steps, steps_with_lost_replies
@@ -143,8 +143,10 @@ def _is_dropped_action(difference: Difference) -> bool:
 
 
 def _mismatch_detail(difference: Difference, step: Step) -> Detail | None:
-    if not difference.asked or _is_dropped_action(difference):
+    if not difference.asked:
         return None
+    if _is_dropped_action(difference):
+        return omission_detail(difference.asked[0])
     asked, done = difference.asked[0], difference.done[0]
     if not is_same_but_for_position(asked, done):
         return alteration_detail(asked, done)

@@ -49,6 +49,8 @@ class _Baseline(Struct):
 def _detail_covers(known: Detail, found: Detail) -> bool:
     if known.text != found.text or found.amount > known.amount * _AMOUNT_TOLERANCE:
         return False
+    if known.after_fault and not found.after_fault:
+        return False
     if known.miss and found.miss:
         return _has_same_offset(known.miss, found.miss) or _has_same_factor(known.miss, found.miss)
     return known.miss == found.miss
@@ -84,7 +86,8 @@ def _has_same_factor(known: Miss, found: Miss) -> bool:
 def entries_for(failures: Iterable[Verdict]) -> list[AcceptedFailure]:
     """Returns one entry for each failure that no earlier entry covers."""
     entries: list[AcceptedFailure] = []
-    for verdict in failures:
+    # An entry from a plain run also covers the same failure after a fault, so those come first.
+    for verdict in sorted(failures, key=lambda verdict: bool(verdict.detail and verdict.detail.after_fault)):
         if not any(entry.covers(verdict) for entry in entries):
             entries.append(AcceptedFailure(verdict.check, verdict.cause, verdict.detail or Detail()))
     return entries

@@ -8,11 +8,12 @@ import unicodedata
 from collections.abc import Sequence
 
 from simdesk.checks.comparison import Difference, model_space
-from simdesk.checks.exemptions import fired_faults
+from simdesk.checks.exemptions import fired_faults, fired_faults_by_request
 from simdesk.checks.steps import Step, steps
 from simdesk.core.computer.actions import Input, Press, Type, points_of
 from simdesk.core.computer.geometry import project
 from simdesk.core.llm.conversation import common_prefix_length
+from simdesk.core.llm.descriptions import action_name
 from simdesk.core.text import tag_of
 from simdesk.core.trace.events import Trace
 from simdesk.core.trace.verdict import Detail, Miss, Verdict, without_run_details
@@ -20,6 +21,7 @@ from simdesk.core.trace.verdict import Detail, Miss, Verdict, without_run_detail
 _CONSEQUENCE_CHECKS = ("liveness.exit", "liveness.goal")
 """These checks often fail only as a consequence of a defect that another check reports."""
 UNSCALED_COORDINATES = Detail("the model's coordinates are not scaled to the screen")
+_FUNCTION_KEY = re.compile(r"^f\d+$")
 _TEMPORARY_PATH = re.compile(r"/\S*\b(tmp|temp)\S*", re.IGNORECASE)
 _QUOTED_DATA = re.compile(r"""'.*'|".*"|\[.*\]|\{.*\}""")
 _MODULE_PATH = re.compile(r"^(?:[\w<>]+\.)+(?=_*[A-Z])")
@@ -37,6 +39,16 @@ def misplacement_detail(difference: Difference, step: Step) -> Detail:
     if space != area and max(abs(unscaled.x - landed.x), abs(unscaled.y - landed.y)) <= difference.tolerance:
         return UNSCALED_COORDINATES
     return Detail(miss=Miss(aimed, landed, round(area.width / space.width, 3)))
+
+
+def omission_detail(asked: Input) -> Detail:
+    """Describes a dropped action by its type, and a key press also by the class of its last key."""
+    if not isinstance(asked, Press):
+        return Detail(action_name(asked))
+    key = asked.keys[-1]
+    if len(key) == 1:
+        key = "a letter or digit" if key.isalnum() else "a symbol"
+    return Detail(f"{action_name(asked)} of {_FUNCTION_KEY.sub('a function key', key)}")
 
 
 def alteration_detail(asked: Input, done: Input) -> Detail:
@@ -100,3 +112,12 @@ def consequence_detail(verdict: Verdict, failures: Sequence[Verdict], trace: Tra
     # A cache defect only costs money, so it explains neither.
     reasons = sorted(check for check in failed_checks if not check.startswith("cache."))
     return Detail(f"follows from {', '.join(reasons)}") if reasons else None
+
+
+def follows_a_fault(verdict: Verdict, trace: Trace) -> bool:
+    """Whether a fault has fired by the verdict's request. A detour does not count, since it asks for legal actions."""
+    return any(
+        kinds - {"detour"}
+        for number, kinds in fired_faults_by_request(trace).items()
+        if verdict.request is None or number <= verdict.request
+    )

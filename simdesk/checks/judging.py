@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from simdesk.checks import CHECKS
 from simdesk.checks.baseline import AcceptedFailure, entries_for
 from simdesk.checks.custom import CUSTOM_CHECKS
-from simdesk.checks.details import consequence_detail
+from simdesk.checks.details import consequence_detail, follows_a_fault
 from simdesk.checks.log_evidence import run_if_evidence_allows
 from simdesk.checks.sources import with_source
 from simdesk.checks.steps import steps
@@ -20,6 +20,7 @@ from simdesk.core.trace.events import Trace
 from simdesk.core.trace.verdict import (
     IMPLAUSIBLE_EVIDENCE,
     WORST_FIRST,
+    Detail,
     Verdict,
     as_accepted,
     is_failure,
@@ -119,6 +120,8 @@ def _apply_baseline(verdict: Verdict, failures: list[Verdict], trace: Trace, pol
         return verdict
     if detail := consequence_detail(verdict, failures, trace):
         verdict = replace(verdict, detail=detail)
+    if follows_a_fault(verdict, trace):
+        verdict = replace(verdict, detail=replace(verdict.detail or Detail(), after_fault=True))
     return as_accepted(verdict) if any(entry.covers(verdict) for entry in policy.accepted) else verdict
 
 

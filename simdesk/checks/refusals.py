@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from simdesk.checks import causes
 from simdesk.checks.comparison import aims_off_screen, is_comparable
 from simdesk.checks.exemptions import DRIVER_LOSS_FAULTS, fired_faults
-from simdesk.checks.steps import Step, steps
+from simdesk.checks.steps import Step, steps_with_lost_replies
 from simdesk.core.computer.actions import Action, Finish, Move, Press, Screenshot, Scroll, Type, Unknown, Wait
 from simdesk.core.llm.conversation import images_in
 from simdesk.core.llm.descriptions import action_name, describe_actions
@@ -25,11 +25,13 @@ _MODEST_NUMBER, _MODEST_CHARACTERS = 10, 200
 def offered(trace: Trace) -> Iterator[Verdict]:
     """Reports each type of action that the model may ask for, and to which the harness answers only with an error."""
     tries: dict[str, list[Step]] = defaultdict(list)
-    judged = steps(trace) if DRIVER_LOSS_FAULTS.isdisjoint(fired_faults(trace)) else []
-    for index, step in enumerate(judged):
-        # A harness may notice a stop only at the next step.
-        if _is_fair_try(step) and not (index and judged[index - 1].user_intervened):
+    judged = steps_with_lost_replies(trace) if DRIVER_LOSS_FAULTS.isdisjoint(fired_faults(trace)) else []
+    may_be_stopped = False
+    for step in judged:
+        if _is_fair_try(step) and not (may_be_stopped and not step.done):
             tries[action_name(step.asked[-1])].append(step)
+        # A harness may notice a stop only when it is next about to give input.
+        may_be_stopped = step.user_intervened or (may_be_stopped and not step.done)
     for name, all_tries in tries.items():
         if refused := [*filter(_is_refused, all_tries)]:
             yield _refusal_verdict(name, refused, len(all_tries))
@@ -38,7 +40,7 @@ def offered(trace: Trace) -> Iterator[Verdict]:
 
 def _is_fair_try(step: Step) -> bool:
     """Whether the step asks for one ordinary action, and nothing gave the harness a reason to refuse it."""
-    if not step.next_exchange or step.is_incomplete or step.is_spoilt or step.desktop_faults:
+    if not (step.exchange.reply and step.next_exchange) or step.is_incomplete or step.is_spoilt or step.desktop_faults:
         return False
     if step.driver_failed or step.user_intervened or any([*step.of(Consent), *step.of(Unsupported)]):
         return False

@@ -28,7 +28,8 @@ from simdesk.core.trace.verdict import Detail, Verdict
 _SCREENSHOT_FAULTS = {"black-screenshot", "old-screenshot", "changed-scale"}
 """After one of these faults, as after a failed call, the harness may be unable to show the current screen."""
 _USUAL_SHARE, _MIN_USUAL_STEPS = 0.7, 2
-"""A harness usually sends its screenshot after a type of action if it does so in this share of the other such steps."""
+"""A harness usually sends its screenshot after a type of action if it does so in this share of the other such steps,
+or if it does so in the first of them and after its first few inputs."""
 _THUMBNAIL_SIZE = (48, 48)
 _VISIBLE_DIFFERENCE = 40
 """In grey levels out of 255. Resampling, JPEG and a pixel of rounding change no pixel of a thumbnail by this much."""
@@ -137,15 +138,19 @@ def _judge_frame_after(
 
 def _judge_lost_screenshots(trace: Trace) -> Iterator[Verdict]:
     """Judges the steps that took a good screenshot of a new screen, and sent a blank image or none in its place."""
+    judged = [step for step in steps(trace) if _has_screenshot_to_send(step, trace)]
     by_action: dict[str, list[Step]] = defaultdict(list)
-    for step in steps(trace):
-        if _has_screenshot_to_send(step, trace):
-            by_action[action_name(step.asked[-1])].append(step)
-    plain = [step for group in by_action.values() for step in group if step.asks_for_input and not step.desktop_faults]
-    sends_after_any_input = len(plain) >= _MIN_USUAL_STEPS and all(images_in(step.news) for step in plain)
+    for step in judged:
+        by_action[action_name(step.asked[-1])].append(step)
+    sends_after_input = [
+        bool(images_in(step.news)) for step in judged if step.asks_for_input and not step.desktop_faults
+    ]
+    sends_at_first = len(sends_after_input) >= _MIN_USUAL_STEPS and all(sends_after_input[:_MIN_USUAL_STEPS])
+    sends_after_any_input = sends_at_first and all(sends_after_input)
     for similar in by_action.values():
         sending = [step for step in similar if images_in(step.news)]
-        is_usual = len(sending) >= max(_MIN_USUAL_STEPS, _USUAL_SHARE * (len(similar) - 1))
+        sends_mostly = len(sending) >= max(_MIN_USUAL_STEPS, _USUAL_SHARE * (len(similar) - 1))
+        is_usual = sends_mostly or (sends_at_first and bool(images_in(similar[0].news)))
         for step in similar:
             assert step.next_exchange
             number, sent = step.next_exchange.number, images_in(step.news)

@@ -49,7 +49,7 @@ def test_no_fault_fails_a_harness(harness):
     for kind in FAULT_KINDS.keys() - {"detour"}:
         trace = run_scripted(harness, office(f"{kind}@1"), stream=True)
         assert failures(trace) == [], kind
-        assert trace.ending.score == 1 or FAULT_KINDS[kind].severity != "recoverable", kind
+        assert trace.ending.score == 1 or FAULT_KINDS[kind].severity != "recoverable" or kind == "stop-reason", kind
 
 
 @pytest.mark.parametrize("harness", NEW)

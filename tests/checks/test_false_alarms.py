@@ -32,7 +32,8 @@ def test_no_fault_fails_a_sound_harness(kind, port):
     for harness, call in ((built_in_harness("gui", {}), 2), (Sound(), 1), (Sound(), 3)):
         trace = run_case(office(f"{kind}@{port}:{call}"), harness)
         assert failures(trace) == []
-        assert trace.ending.score == 1 or FAULT_KINDS[kind].severity != "recoverable"
+        # The default stop reason is a refusal, which may end the run.
+        assert trace.ending.score == 1 or FAULT_KINDS[kind].severity != "recoverable" or kind == "stop-reason"
 
 
 def test_a_popup_at_the_step_limit_is_no_failure():
@@ -153,3 +154,8 @@ def test_a_driver_that_keeps_failing_is_not_held_against_the_harness():
 def test_the_built_in_harness_keeps_the_button_of_a_triple_click():
     case = detoured(Click(Point(900, 900), "right", 3))
     assert statuses(run_case(case, built_in_harness("gui", {"api": "chat"})))["action.match"] == "pass"
+
+
+def test_a_stop_during_a_lost_reply_excuses_the_next_action():
+    trace = run_case(office("cut@2", "interruption@2"), Sound())
+    assert statuses(trace)["action.offered"] == "pass"

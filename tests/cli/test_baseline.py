@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from simdesk.fuzz.sweep import Sweep, SweepCase
 from simdesk.runner.cases import scenario_case
 from tests.cli.toy import toy
 from tests.fuzz.small_command import write_agent
@@ -77,8 +78,13 @@ def test_what_a_campaign_accepts_covers_the_next_campaign(cli):
     assert cli("fuzz", "--examples", "1", *toy("dy=400")).status == 0
 
 
+def sweep_only_a_drag(monkeypatch):
+    cases = [SweepCase(scenario_case("drag-and-drop", None), "actions")]
+    monkeypatch.setattr(Sweep, "_independent_cases", lambda _: cases)
+
+
 def test_a_campaign_accepts_a_crash_at_the_first_action_of_a_case_that_it_chose(cli, monkeypatch):
-    monkeypatch.setattr("simdesk.fuzz.plan.sweep", lambda *_: [("scenarios", scenario_case("drag-and-drop", None))])
+    sweep_only_a_drag(monkeypatch)
     words = ("--examples", "2", *toy("lacks=left_click_drag"))
     assert cli("fuzz", "--accept", *words).status == 0 and len(accepted()) == 1
     assert cli("fuzz", *words).status == 0
@@ -115,6 +121,6 @@ def test_a_version_1_entry_for_a_dead_harness_does_not_pass_it(cli):
 
 
 def test_a_campaign_is_tested_although_the_harness_refuses_all_the_actions_of_one_bundled_scenario(cli, monkeypatch):
-    monkeypatch.setattr("simdesk.fuzz.plan.sweep", lambda *_: [("scenarios", scenario_case("drag-and-drop", None))])
+    sweep_only_a_drag(monkeypatch)
     command = write_agent(before_action="if action not in ('screenshot', 'left_click', 'type'): return")
     assert cli("fuzz", "--examples", 2, "--workers", 1, "--accept", *command).status == 0

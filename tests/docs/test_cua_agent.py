@@ -36,7 +36,7 @@ def test_the_command_as_printed_fails_only_on_its_history(cli, printed_command):
     [
         ("expense-form", "", ["context.history"]),
         ("inbox-6", "", []),
-        ("inbox-6", "only_n_most_recent_images=3, ", ["cache.prefix"]),
+        ("inbox-6", "only_n_most_recent_images=3, ", []),
     ],
 )
 def test_on_a_small_screen(cli, printed_command, scenario, setting, failures):

@@ -40,9 +40,9 @@ def importable(monkeypatch):
 
 
 def test_a_campaign_goes_on_after_a_failure_and_each_case_replays_in_a_fresh_process(cli):
-    outcome = cli("fuzz", "--examples", 36, "--json", "--junit", "junit.xml", *named(ThreeBugs))
+    outcome = cli("fuzz", "--examples", 60, "--json", "--junit", "junit.xml", *named(ThreeBugs))
     assert outcome.status == 1
-    assert [found[:2] for found in causes(outcome)] == [
+    assert sorted(found[:2] for found in causes(outcome)) == [
         ("action.match", ["effect-then-timeout@input:1"]),
         ("liveness.exit", ["black-screenshot@screenshot:2"]),
         ("retry.wait", ["rate-limit@request:2"]),
@@ -180,6 +180,6 @@ def test_bad_input_is_named(cli, words, status, cause):
 
 
 def test_a_stop_that_is_never_heeded_is_one_finding(cli):
-    outcome = cli("fuzz", "--examples", 10, "--json", "--harness", "tests.mutants.broken.user:Unstoppable.main")
+    outcome = cli("fuzz", "--examples", 24, "--json", "--harness", "tests.mutants.broken.user:Unstoppable.main")
     (run,) = json.loads(outcome.out)["runs"]
     assert run["verdicts"][0]["evidence"]["also"] == "the rest of a reply's calls run after a stop"

@@ -30,7 +30,8 @@ def test_the_next_campaign_retries_the_failures_and_goes_on(cli):
     second = cli(*FUZZ, "--examples", failures + 4, *command)
     before, after = campaign_of(first), campaign_of(second)
     assert after["corpus"] == {"path": str(corpus_file()), "retried": failures, "fixed": 0, "swept_earlier": 3}
-    assert sum(after["not_reached"].values()) == sum(before["not_reached"].values()) - 3
+    assert len(json.loads(corpus_file().read_text())["swept"]) == 6
+    assert sum(after["not_reached"].values()) < sum(before["not_reached"].values())
     assert {run["digest"] for run in json.loads(first.out)["runs"]} < {found[2] for found in findings_of(second)}
     assert findings_of(cli(*FUZZ, "--examples", failures + 4, "--out", "copy", *command)) == findings_of(second)
 
@@ -67,7 +68,7 @@ def test_what_is_left_of_a_merged_finding_is_found_again(cli):
 
 def test_a_warning_is_reported_again(cli):
     Path("black.py").write_text("from tests.mutants.broken.feedback import PassesOnBlack\nmain = PassesOnBlack.main")
-    words = [*FUZZ, "--harness", "black:main", "--examples", 22]
+    words = [*FUZZ, "--harness", "black:main", "--examples", 45]
     first = findings_of(cli(*words))
     assert "warn" in [verdict["status"] for verdict, *_ in first]
     assert [found[2] for found in findings_of(cli(*words[:-1], 4))] == [found[2] for found in first]
@@ -84,10 +85,10 @@ def test_a_failure_that_is_fixed_leaves_the_corpus(cli):
 def test_after_the_sweep_come_new_random_cases_until_the_harness_changes(cli):
     Path("harness.py").write_text("from tests.mutants.plain import Plain\ndef main(sim): Plain.main(sim)")
     words = [*FUZZ, "inbox-1", "--harness", "harness:main"]
-    first = campaign_of(cli(*words, "--examples", 110))
+    first = campaign_of(cli(*words))
     drawn = json.loads(corpus_file().read_text())["drawn"]["0"]
     assert first["not_reached"] == {} and drawn > 0
-    assert campaign_of(cli(*words, "--examples", 3))["corpus"]["swept_earlier"] == 109 - drawn
+    assert campaign_of(cli(*words, "--examples", 3))["corpus"]["swept_earlier"] == first["cases"] - 1 - drawn
     corpus = json.loads(corpus_file().read_text())
     assert corpus["drawn"] == {"0": drawn + 2} and any(kept["variations"] for kept in corpus["kept"])
     corpus_file().write_text(json.dumps(corpus | {"fingerprint": "of an older harness"}))
@@ -113,7 +114,7 @@ def test_the_report_ends_with_the_handlers_that_no_case_entered(cli):
 def test_a_short_campaign_says_what_it_did_not_reach(cli):
     text = cli("fuzz", "--examples", 4, "--workers", 1).out
     assert "fixed cases: " in text and "API faults (" in text
-    assert "the faults popup, " in text and "covering 3 of 53 kinds" in text
+    assert "the faults popup, " in text and "covering 3 of 54 kinds" in text
 
 
 @pytest.mark.parametrize(

@@ -48,13 +48,14 @@ def test_a_failure_that_needs_a_history_keeps_just_enough_of_it(minimized):
     _, (run,) = minimized(
         as_log(run_scripted("gui", Case(scenario=inbox_scenario(20)))),
         "--set",
-        "keep_images=2",
+        "keep_images=6",
         "--set",
         "prune_batch=1",
     )
-    # Two images are kept, and then three requests in a row break the prefix.
-    assert (run["verdicts"][0]["check"], run["cache"]["breaks"]) == ("cache.prefix", [4, 5, 6])
-    assert len(load_case(Path(run["case"])).recording.takes) == 6
+    # Six images are kept, and then the breaks of the prefix must double the cost.
+    steps = len(load_case(Path(run["case"])).recording.takes)
+    assert (run["verdicts"][0]["check"], run["cache"]["breaks"]) == ("cache.prefix", [*range(8, steps + 1)])
+    assert 8 < steps < 16
 
 
 def test_a_simulated_run_is_cut_down_too(minimized):

@@ -103,7 +103,8 @@ def test_a_tool_of_the_harnesss_own_gets_the_limits_of_its_schema():
         for name, value in json.loads(text).items():
             values[name].append(value)
     assert (min(values["x"]), max(values["x"]), min(values["y"]), max(values["y"])) == (0, 1279, 0, 799)
-    assert (set(values["button"]), set(values["force"])) == ({"left", "right"}, {False, True})
+    # A left click leaves out an optional button.
+    assert (set(values["button"]), set(values["force"])) == ({"right"}, {False, True})
     assert (min(values["seconds"]), max(values["seconds"])) == (0, 20) and {"", "w" * 30} <= set(values["text"])
 
 

@@ -1,10 +1,10 @@
 """simdesk can end a reply with every stop reason and in-stream error that the installed SDKs define."""
 
-from typing import get_args, get_type_hints
+from typing import get_args
 
 import pytest
-from anthropic.types import ErrorObject, StopReason
-from anthropic.types.beta import BetaError, BetaStopReason
+from anthropic.types import ErrorObject, ErrorType, StopReason
+from anthropic.types.beta import BetaStopReason
 from google.genai.types import BlockedReason, FinishReason
 from openai.types.chat.chat_completion import Choice
 from openai.types.responses import ResponseError
@@ -30,11 +30,11 @@ def names(enum, prefix=""):
     ("known", "defined"),
     [
         (STOP_REASONS["anthropic"], literals(StopReason | BetaStopReason) - {"compaction"}),
-        (STOP_REASONS["chat"], literals(get_type_hints(Choice)["finish_reason"])),
-        (STOP_REASONS["responses"], literals(get_type_hints(IncompleteDetails)["reason"])),
+        (STOP_REASONS["chat"], literals(Choice.model_fields["finish_reason"].annotation)),
+        (STOP_REASONS["responses"], literals(IncompleteDetails.model_fields["reason"].annotation)),
         (STOP_REASONS["gemini"], names(FinishReason) - {"stop"} | names(BlockedReason, BLOCKED_PREFIX)),
-        (STREAM_ERRORS["anthropic"], literals(ErrorObject) | literals(BetaError)),
-        (STREAM_ERRORS["responses"], literals(get_type_hints(ResponseError)["code"])),
+        (STREAM_ERRORS["anthropic"], literals(ErrorObject) | literals(ErrorType)),
+        (STREAM_ERRORS["responses"], literals(ResponseError.model_fields["code"].annotation)),
     ],
 )
 def test_no_name_is_missing(known, defined):

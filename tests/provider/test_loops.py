@@ -29,6 +29,8 @@ VETTED = ("computer_use_preview", "gemini-2.5", "gemini-3.5")
 def each_of(*names):
     marked = [pytest.param(name, marks=[needs_gemini] if LOOPS[name][0] is Gemini else []) for name in names]
     return pytest.mark.parametrize("name", marked)
+NEEDS_MORE_THAN_THESE_LOOPS = {"detour", "key-spelling", "optional-argument", "question", "stop-reason"}
+"""These faults need a certain call, a user to ask, or a way to give up."""
 
 
 def in_process(case, name, is_async=False, streamed=False):
@@ -80,11 +82,12 @@ def test_a_recording_is_translated_out_of_each_dialect_and_into_it(name):
     assert_sound(in_process(case_from_trace(form_filled_by("qwen" if name != "qwen" else "computer")), name))
 
 
-@pytest.mark.parametrize("kind", sorted(set(REPLY_FAULTS) - {"detour"}))
+@pytest.mark.parametrize("kind", sorted(set(REPLY_FAULTS) - NEEDS_MORE_THAN_THESE_LOOPS))
 @each_of(*LOOPS)
 def test_a_sound_loop_comes_through_each_awkward_reply(name, kind):
     trace = in_process(Case(scenario=SHORT.scenario, faults=(Fault(kind, 2),)), name)
     # These loops acknowledge whatever the vendor wants confirmed.
     assert_sound(trace, "user.consent")
     assert (verdict_of(trace, "user.consent").status == "fail") == (kind == "safety-check" and name in VETTED)
-    assert len(trace.of(FaultInjected)) == (kind != "safety-check" or name in VETTED)
+    cannot_fire = (kind == "safety-check" and name not in VETTED) or (kind, name) == ("reformatted-call", "qwen")
+    assert len(trace.of(FaultInjected)) == (not cannot_fire)

@@ -67,6 +67,8 @@ class Detail(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     miss: Miss | None = None
     amount: float = _NO_AMOUNT
     """For an exceeded budget, the measured value."""
+    after_fault: bool = False
+    """Whether a fault has come before the failure. To accept that is not to accept the failure of a plain run."""
 
     def __post_init__(self) -> None:
         # msgspec omits a default only if it is the very same object, which it is not after a trip between processes.

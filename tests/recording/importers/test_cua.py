@@ -22,9 +22,10 @@ def log(shared_data, tmp_path):
 
 def test_the_real_log_breaks_its_prefix(cli, log):
     outcome = cli("check", log, "--json")
-    assert (outcome.status, outcome.run["cache"]["breaks"]) == (1, [4, 5, 6, 7, 8])
-    assert [verdict["check"] for verdict in outcome.run["verdicts"] if verdict["status"] == "fail"] == ["cache.prefix"]
-    assert 'was    call computer {"action": "screenshot"}' in cli("check", log).out
+    assert (outcome.status, outcome.run["cache"]["breaks"]) == (0, [4, 5, 6, 7, 8])
+    # It sets no markers, so the breaks cost nothing yet.
+    assert [each["check"] for each in outcome.run["verdicts"] if each["status"] == "warn"] == ["cache.markers"]
+    assert 'call computer {"action": "screenshot"}' in cli("check", log, "--cache").out
 
 
 @pytest.mark.parametrize("api", ["anthropic", "chat"])

@@ -20,7 +20,7 @@ def said(lines):
 def test_the_timeline_marks_what_happened():
     view_model = traces.run_with_faults()
     signs = {row.name: "".join(sign.label for sign in row.signs) for row in view_model.rows}
-    assert [signs[name] for name in ("2", "4", "5", "7", "9", "11")] == ["", "!$", "!E", "!E$", "!EU$", "F$"]
+    assert [signs[name] for name in ("2", "4", "5", "7", "9", "11")] == ["", "!", "!E", "!E", "!EU", "F$"]
     assert view_model.initial_index == view_model.find_step(15, 1, view_model.has_failure) == 11
 
 

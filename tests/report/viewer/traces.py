@@ -65,7 +65,7 @@ def run(scenario, harness="gui", faults="", **settings):
 @cache
 def run_with_faults():
     faults = "popup@3 overloaded@5 cut@7 refused-input@6 message@9"
-    return run("expense-form", faults=faults, prune_batch=1, keep_images=2)
+    return run("expense-form", faults=faults, prune_batch=1, keep_images=6)
 
 
 @cache
