@@ -149,7 +149,7 @@ def _cover(runs, features_of):
 
 def measure(subject):
     """Prints a line for each of the subject's mutants, and returns how many have each status."""
-    parts = [*map(int, os.environ.get("SIMDESK_MUTATION_PARTS", "1 2 5").split())]
+    parts = [*map(int, os.environ.get("SIMDESK_MUTATION_PARTS", "1 2 5 6").split())]
     only = os.environ.get("SIMDESK_MUTATION_ONLY", "")
     mutants = [mutant for mutant in sample(subject, parts) if re.search(only, f"{subject.launcher} {mutant}")]
     counts = Counter()

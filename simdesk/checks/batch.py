@@ -46,7 +46,7 @@ def _describe(part: Part) -> str:
 
 def unreported_parts(step: Step) -> Iterator[Verdict]:
     """Yields a verdict for each call that did not work, and whose own result says nothing of that."""
-    if len(step.exchange.asked) < 2 or not (step.told == "error" or step.call_corrupted):
+    if len(step.exchange.asked) < 2 or step.is_discarded or not (step.told == "error" or step.call_corrupted):
         return
     speaks_for_the_rest = _MENTIONS_THE_REST.search(" ".join(texts_in(step.news)))
     for part in parts_of(step):

@@ -119,6 +119,7 @@ STATUS_0_AFTER_REFUSAL = "the harness exits with status # after the model's refu
 FINISHED_AT_FAILED_REQUEST = "the harness ends as if it had finished when one request fails"
 FINISHED_AT_TRUNCATED_REPLY = "a reply that the token limit cut short is taken for the final answer"
 FINISHED_AT_EMPTY_REPLY = "an empty reply is taken for the final answer"
+REQUEST_AFTER_FINAL_ANSWER = "the final answer is sent back with nothing new"
 FINISHED_WITH_CALL_UNDONE = "the harness ends as if it had finished, with a call not carried out"
 
 # liveness.stall, liveness.recovery and liveness.goal

@@ -38,6 +38,7 @@ from simdesk.checks.steps import Step, steps
 from simdesk.checks.tested import CONNECT_ADVICE, unsupported_verdict
 from simdesk.checks.unsupported import unsupported_cause_of_exit, unsupported_cause_of_missed_goal, unsupported_reply
 from simdesk.core.llm.conversation import Result, Text
+from simdesk.core.llm.conversation import Call, Text
 from simdesk.core.llm.descriptions import describe_actions
 from simdesk.core.scenario.faults import FAULT_KINDS
 from simdesk.core.text import plural, quoted, tag_of
@@ -252,7 +253,23 @@ def finish(trace: Trace) -> Iterator[Verdict]:
     """Checks that the harness does not report success after a reply or an error that is no final answer."""
     if verdict := _judge_false_finish(trace):
         yield verdict
+    yield from _judge_request_after_final_answer(trace)
     yield Verdict("pass", "no broken reply is treated as the final answer")
+
+
+def _judge_request_after_final_answer(trace: Trace) -> Iterator[Verdict]:
+    """Warns if the harness sends a complete final answer back with nothing after it, as it would a paused turn."""
+    for step in [] if trace.is_log else steps(trace):
+        reply, following = step.exchange.reply, step.next_exchange
+        if not (reply and following and following.request.messages) or step.asks_for_action or step.is_incomplete:
+            continue
+        is_answer = reply.stop == "end" and any(isinstance(block, Text) and block.text for block in reply.blocks)
+        last = following.request.messages[-1]
+        is_sent_back = last.role == "assistant" and len(following.request.messages) > len(step.exchange.request.messages)
+        if is_answer and is_sent_back and not any(isinstance(block, Call) for block in reply.blocks):
+            evidence = {"cost": "a request is wasted, and newer models reject one that ends with their own turn"}
+            message = "the harness asks again after the final answer, with nothing new to say"
+            yield Verdict("warn", message, following.number, evidence, cause=causes.REQUEST_AFTER_FINAL_ANSWER)
 
 
 def _judge_false_finish(trace: Trace) -> Verdict | None:

@@ -1,6 +1,6 @@
 import pytest
 
-from simdesk.core.computer.actions import ButtonUp, Click, KeyUp, Type
+from simdesk.core.computer.actions import ButtonUp, Click, KeyUp, Type, Unknown
 from simdesk.core.computer.geometry import Point
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import FAULT_KINDS, Detour, parse_fault
@@ -159,3 +159,14 @@ def test_the_built_in_harness_keeps_the_button_of_a_triple_click():
 def test_a_stop_during_a_lost_reply_excuses_the_next_action():
     trace = run_case(office("cut@2", "interruption@2"), Sound())
     assert statuses(trace)["action.offered"] == "pass"
+
+
+def test_a_batch_with_a_malformed_call_may_be_discarded_whole():
+    class AsksAgain(Sound):
+        def post(self, body):
+            reply = super().post(body)
+            calls = [block for block in reply["content"] if block["type"] == "tool_use"]
+            return super().post(body) if any(isinstance(self.action_of(call), Unknown) for call in calls) else reply
+
+    trace = run_case(office("several-calls@2", "unknown-action@2"), AsksAgain())
+    assert (len(trace.exchanges[1].asked), failures(trace)) == (3, [])

@@ -66,6 +66,16 @@ class UnknownActionIsFinal(Plain):
         return super().results([call for call in calls if not isinstance(self.action_of(call), Unknown)])
 
 
+@bug("liveness.finish", "after the final answer", status="warn")
+class AsksAgainAfterTheAnswer(Plain):
+    """Sends the final answer back once, with nothing after it"""
+
+    def run(self, *arguments):
+        super().run(*arguments)
+        self.messages.pop()
+        self.post(self.body())
+
+
 @bug("liveness.stall", "stalls")
 class StallsAfterTyping(Plain):
     """Waits for a minute's timeout after it has typed"""
