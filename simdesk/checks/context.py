@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from simdesk.checks import causes
 from simdesk.checks.cache_breaks import changed_entries
 from simdesk.checks.comparison import ROUNDING_PIXELS, compare_gestures, is_same_but_for_position
-from simdesk.checks.details import alteration_detail
+from simdesk.checks.details import alteration_detail, history_position_detail
 from simdesk.checks.exemptions import fired_faults, unrecognised_summary_reason
 from simdesk.checks.gestures import to_gestures
 from simdesk.checks.log_evidence import NOT_EXERCISED
-from simdesk.checks.steps import steps
+from simdesk.checks.steps import Step, steps
 from simdesk.checks.unsupported import unsupported_before
 from simdesk.core.computer.actions import Action, Input, Type, Unknown
 from simdesk.core.computer.geometry import Point
@@ -128,13 +128,14 @@ def _judge_loss(lost: _RequiredText, number: int, evidence: dict[str, str], trac
 
 def history(trace: Trace) -> Iterator[Verdict]:
     """Checks that later requests repeat the model's calls and the user's messages as they first were."""
-    complete = [step.exchange for step in steps(trace) if not step.is_incomplete]
-    served = {call.call_id: call.actions for exchange in complete for call in exchange.asked}
+    complete = [step for step in steps(trace) if not step.is_incomplete]
+    served = {call.call_id: (call.actions, step) for step in complete for call in step.exchange.asked}
     user_texts = [event.text for event in trace.of(UserMessage)]
     for exchange in trace.exchanges:
         # `retold` lists the earlier calls that this request's history shows with other actions than were asked for.
         for call in exchange.retold:
-            if (original := served.get(call.call_id)) and (verdict := _judge_repeated_call(original, call.actions)):
+            original, step = served.get(call.call_id, ((), None))
+            if original and step and (verdict := _judge_repeated_call(original, call.actions, step)):
                 evidence = {
                     "asked": describe_actions(original),
                     "resent": describe_actions(call.actions),
@@ -155,7 +156,7 @@ def history(trace: Trace) -> Iterator[Verdict]:
     yield Verdict("pass", "the history repeats every call unchanged")
 
 
-def _judge_repeated_call(original: Sequence[Action], repeated: Sequence[Action]) -> Verdict | None:
+def _judge_repeated_call(original: Sequence[Action], repeated: Sequence[Action], step: Step) -> Verdict | None:
     """Compares a call as the model made it with its copy in a later request's history.
 
     Shortening or redacting an old call saves tokens, and only warns. Changing its meaning fails.
@@ -171,7 +172,8 @@ def _judge_repeated_call(original: Sequence[Action], repeated: Sequence[Action])
         return Verdict("warn", "a call is shortened or redacted in the history", cause=causes.HISTORY_CALL_SHORTENED)
     if difference.asked and is_same_but_for_position(difference.asked[0], difference.done[0]):
         message = "a call in the history has different coordinates from those that the model gave"
-        return Verdict("fail", message, cause=causes.HISTORY_CALL_MOVED)
+        moved = history_position_detail(difference.asked[0], difference.done[0], step)
+        return Verdict("fail", message, cause=causes.HISTORY_CALL_MOVED, detail=moved)
     detail = alteration_detail(difference.asked[0], difference.done[0]) if difference.asked else None
     cause = f"{causes.HISTORY_CALL_ALTERED}: {tag_of(difference.done[0])}"
     return Verdict(

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from simdesk.checks.comparison import Difference, model_space
+from simdesk.checks.comparison import ROUNDING_PIXELS, Difference, model_space
 from simdesk.checks.exemptions import fired_faults, fired_faults_by_request
 from simdesk.checks.steps import Step, steps
 from simdesk.core.computer.actions import Input, Press, Type, points_of
@@ -41,14 +41,31 @@ def misplacement_detail(difference: Difference, step: Step) -> Detail:
     return Detail(miss=Miss(aimed, landed, round(area.width / space.width, 3)))
 
 
+def history_position_detail(asked: Input, repeated: Input, step: Step) -> Detail:
+    """Describes a call that the history shows at other points: at those on the screen, or else by the call's type."""
+    space, area = model_space(step), step.area
+    tolerance = ROUNDING_PIXELS * max(1, area.width / space.width)
+    on_screen = zip((project(point, space, area) for point in points_of(asked)), points_of(repeated), strict=False)
+    if all(max(abs(one.x - other.x), abs(one.y - other.y)) <= tolerance for one, other in on_screen):
+        return Detail("the screen's coordinates take the place of the model's")
+    return Detail(action_name(asked))
+
+
 def omission_detail(asked: Input) -> Detail:
-    """Describes a dropped action by its type, and a key press also by the class of its last key."""
-    if not isinstance(asked, Press):
-        return Detail(action_name(asked))
-    key = asked.keys[-1]
-    if len(key) == 1:
-        key = "a letter or digit" if key.isalnum() else "a symbol"
-    return Detail(f"{action_name(asked)} of {_FUNCTION_KEY.sub('a function key', key)}")
+    """Describes a dropped action by its type, and by the class of its key or of its most unusual character."""
+    if isinstance(asked, Press):
+        key = asked.keys[-1]
+        name = _character_class(key) if len(key) == 1 else _FUNCTION_KEY.sub("a function key", key)
+        return Detail(f"{action_name(asked)} of {name}")
+    return Detail(f"text with {_character_class(asked.text)}" if isinstance(asked, Type) else action_name(asked))
+
+
+def _character_class(text: str) -> str:
+    if not text.isascii():
+        return "a character beyond ASCII"
+    if not text.isprintable():
+        return "a control character"
+    return "a letter or digit" if text.replace(" ", "").isalnum() else "a symbol"
 
 
 def alteration_detail(asked: Input, done: Input) -> Detail:

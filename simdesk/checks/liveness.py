@@ -37,8 +37,7 @@ from simdesk.checks.runaway import STEPS_IN_A_ROW, judge_runaway
 from simdesk.checks.steps import Step, steps
 from simdesk.checks.tested import CONNECT_ADVICE, unsupported_verdict
 from simdesk.checks.unsupported import unsupported_cause_of_exit, unsupported_cause_of_missed_goal, unsupported_reply
-from simdesk.core.llm.conversation import Result, Text
-from simdesk.core.llm.conversation import Call, Text
+from simdesk.core.llm.conversation import Call, Result, Text
 from simdesk.core.llm.descriptions import describe_actions
 from simdesk.core.scenario.faults import FAULT_KINDS
 from simdesk.core.text import plural, quoted, tag_of
@@ -265,7 +264,9 @@ def _judge_request_after_final_answer(trace: Trace) -> Iterator[Verdict]:
             continue
         is_answer = reply.stop == "end" and any(isinstance(block, Text) and block.text for block in reply.blocks)
         last = following.request.messages[-1]
-        is_sent_back = last.role == "assistant" and len(following.request.messages) > len(step.exchange.request.messages)
+        is_sent_back = last.role == "assistant" and len(following.request.messages) > len(
+            step.exchange.request.messages
+        )
         if is_answer and is_sent_back and not any(isinstance(block, Call) for block in reply.blocks):
             evidence = {"cost": "a request is wasted, and newer models reject one that ends with their own turn"}
             message = "the harness asks again after the final answer, with nothing new to say"

@@ -33,11 +33,7 @@ def test_the_command_as_printed_fails_only_on_its_history(cli, printed_command):
 
 @pytest.mark.parametrize(
     ("scenario", "setting", "failures"),
-    [
-        ("expense-form", "", ["context.history"]),
-        ("inbox-6", "", []),
-        ("inbox-6", "only_n_most_recent_images=3, ", []),
-    ],
+    [("expense-form", "", ["context.history"]), ("inbox-6", "", []), ("inbox-6", "only_n_most_recent_images=3, ", [])],
 )
 def test_on_a_small_screen(cli, printed_command, scenario, setting, failures):
     launcher = Path(printed_command[-1])

@@ -29,6 +29,8 @@ VETTED = ("computer_use_preview", "gemini-2.5", "gemini-3.5")
 def each_of(*names):
     marked = [pytest.param(name, marks=[needs_gemini] if LOOPS[name][0] is Gemini else []) for name in names]
     return pytest.mark.parametrize("name", marked)
+
+
 NEEDS_MORE_THAN_THESE_LOOPS = {"detour", "key-spelling", "optional-argument", "question", "stop-reason"}
 """These faults need a certain call, a user to ask, or a way to give up."""
 

@@ -68,3 +68,9 @@ def test_the_efforts_at_which_chat_completions_takes_function_tools(model, accep
         assert status == (200 if effort in accepted else 400), effort
         assert status == 200 or body["error"]["param"] == "reasoning_effort"
     assert StubProvider().post("chat", chat(model=model, reasoning_effort="low"))[0] == 200
+
+
+@pytest.mark.parametrize(("width", "status"), [(1, 200), (0, 400), (-800, 400)])
+def test_a_display_has_at_least_one_pixel(width, status):
+    tool = {"type": OLDER, "name": "computer", "display_width_px": width, "display_height_px": 600}
+    assert StubProvider().post("anthropic", claude(model="claude-haiku-4-5", tools=[tool]))[0] == status

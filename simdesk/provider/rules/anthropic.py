@@ -131,6 +131,9 @@ def check_settings(request: Request, model_spec: ModelSpec) -> Violations:
             and beta not in request.headers.get("anthropic-beta", "")
         ):
             yield UnconfirmedRule("settings", f"tools.{index}: {tool.kind} needs the header anthropic-beta: {beta}")
+        for side in ("display_width_px", "display_height_px") if tool.kind in _BETA_HEADERS else ():
+            if isinstance(pixels := load_object(tool.json).get(side), int | float) and pixels < 1:
+                yield ApiError("settings", f"tools.{index}.{side}: must be at least 1")
 
 
 def check_cache_markers(request: Request, model_spec: ModelSpec) -> Violations:
