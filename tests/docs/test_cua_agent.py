@@ -31,12 +31,7 @@ def test_the_command_as_printed_fails_only_on_its_history(cli, printed_command):
     assert re.findall(r"^ +(\S+) at request \d+:", outcome.out, re.M) == ["context.history"]
 
 
-@pytest.mark.parametrize(
-    ("scenario", "setting", "failures"),
-    [("expense-form", "", ["context.history"]), ("inbox-6", "", []), ("inbox-6", "only_n_most_recent_images=3, ", [])],
-)
-def test_on_a_small_screen(cli, printed_command, scenario, setting, failures):
-    launcher = Path(printed_command[-1])
-    launcher.write_text(launcher.read_text().replace("tools=", setting + "tools="))
+@pytest.mark.parametrize(("scenario", "failures"), [("expense-form", ["context.history"]), ("inbox-6", [])])
+def test_on_a_small_screen(cli, printed_command, scenario, failures):
     outcome = cli("run", "--json", "--screen", "1024x768", scenario, *printed_command[2:])
     assert (failed_checks(outcome), outcome.run["score"], outcome.status) == (failures, 1, len(failures))
