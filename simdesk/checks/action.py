@@ -124,7 +124,7 @@ def _judge_input(step: Step) -> Verdict | None:
 
 def _was_broken_off(step: Step) -> bool:
     """Whether the input differs only by the releases after an error or a stop, which make half a drag a click."""
-    if not (step.driver_failed or step.of(UserStop)):
+    if not (step.driver_failed or step.of(UserStop) or step.told == "error"):
         return False
     events = [*step.events]
     while events and not _is_effective_input(events[-1]):

@@ -126,9 +126,8 @@ def compare_step(step: Step, actions: Iterable[Action], events: Sequence[Event] 
     asked, done = to_gestures(asked_inputs, pointer), to_gestures(done_inputs, pointer)
 
     # An extra gesture of an exempt type is ignored, unless the model also asked for one of that type.
-    exempt_types = (
-        HARMLESS_ACTIONS + UNFINISHED_ACTIONS if step.driver_failed or step.user_intervened else HARMLESS_ACTIONS
-    )
+    may_break_off = step.driver_failed or step.user_intervened or step.told == "error"
+    exempt_types = HARMLESS_ACTIONS + UNFINISHED_ACTIONS if may_break_off else HARMLESS_ACTIONS
     asked_types = {type(gesture) for gesture in asked}
     done = merge_adjacent(
         gesture for gesture in done if type(gesture) in asked_types or not isinstance(gesture, exempt_types)

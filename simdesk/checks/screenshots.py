@@ -105,6 +105,7 @@ def _judge_frame_after(
         or step.desktop_faults & _SCREENSHOT_FAULTS
         or step.has_observation_failure
         or step.of(UserStop)
+        or _is_asked_again(step, shown, trace)
         or (action_may_not_have_run and not newly_sent)
     )
     # An image that matches no captured frame has an unknown age.
@@ -134,6 +135,12 @@ def _judge_frame_after(
         message = "the screenshot that the model asked for does not reach it"
         return Verdict("fail", message, number, evidence, cause=causes.SCREENSHOT_NOT_SENT)
     return None
+
+
+def _is_asked_again(step: Step, shown: list[str | None], trace: Trace) -> bool:
+    """Whether the reply asked for nothing, and the next request has the same image as the one that it answered."""
+    earlier = history_of(step.exchange.number, trace).last_image()
+    return not step.asked and [trace.frame_id(image) for image in earlier] == shown[-1:]
 
 
 def _judge_lost_screenshots(trace: Trace) -> Iterator[Verdict]:

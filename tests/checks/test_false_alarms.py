@@ -6,10 +6,12 @@ from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import FAULT_KINDS, Detour, parse_fault
 from simdesk.core.scenario.file import bundled, load_scenario
 from simdesk.core.trace.events import Divergence, Ending
+from simdesk.fuzz.interface import detour, numbered
 from simdesk.recording.replay_case import case_from_trace
 from simdesk.runner.built_in import built_in_harness
 from simdesk.runner.episode import run_case, run_phases
-from simdesk.simulation.faults.edge_actions import CLICK_BATCH
+from simdesk.runner.inbox import inbox_scenario
+from simdesk.simulation.faults.edge_actions import CLICK_BATCH, POINT_B
 from tests.mutants.sound import Compacts, RawEvents, Sound, Stateless, StepLimit
 from tests.simulation.office import failures, office, statuses
 
@@ -170,3 +172,23 @@ def test_a_batch_with_a_malformed_call_may_be_discarded_whole():
 
     trace = run_case(office("several-calls@2", "unknown-action@2"), AsksAgain())
     assert (len(trace.exchanges[1].asked), failures(trace)) == (3, [])
+
+
+@pytest.mark.parametrize(
+    "detours",
+    [
+        # The harness refuses the second click itself, and releases the key.
+        [
+            detour(Click(POINT_B), faults=[parse_fault("effect-then-timeout@1")]),
+            detour(Click(POINT_B, holding=("ctrl",))),
+        ],
+        # It asks again after an unusable reply, with the screenshots that the model took before its action.
+        [
+            detour(Click(POINT_B), faults=[parse_fault("several-calls@1"), parse_fault("popup@1")]),
+            detour(Click(POINT_B), faults=[parse_fault("cut-reasoning@1")]),
+        ],
+    ],
+)
+def test_a_program_harness_may_break_an_action_off_and_ask_again(detours):
+    case = Case(scenario=inbox_scenario(2)).with_more_faults(numbered(detours))
+    assert failures(run_case(case, built_in_harness("opengcua-device", {}))) == []
