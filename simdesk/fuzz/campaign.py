@@ -44,6 +44,9 @@ _TRACKED_BEHAVIOURS = ("pruning", "compaction", "retries")
 Progress = Generator[Candidate | None, None, None]
 """A candidate is yielded when it is first seen and when it is confirmed, and None after any other step."""
 
+_FAILURES_TO_TRUST_SHORTCUTS = 10
+"""If fresh processes confirm this many failures, and dismiss none, the warnings are confirmed with the shortcuts."""
+
 
 class Campaign:
     def __init__(
@@ -175,6 +178,12 @@ class Campaign:
         # Warnings are not shrunk. If the shorter case does not show one, the confirmation goes back to the original.
         for warning in warnings:
             warning.shrunk = cut_after_verdict(warning.example)
+        shrunk = [failure for failure in failures if not failure.is_settled]
+        if len(shrunk) >= _FAILURES_TO_TRUST_SHORTCUTS:
+            yield from self._confirm(shrunk)
+            if all(failure.finding for failure in shrunk):
+                launch = dataclasses.replace(self._launch, measured_files=())
+                yield from self._confirmer.confirm_with_shortcuts(warnings, launch)
         yield from self._confirm([candidate for candidate in failures + warnings if not candidate.is_settled])
         # A case that did not test the harness is worth a fresh process only if it decides the exit status.
         if self._options.accept or not any(failure.finding for failure in failures):

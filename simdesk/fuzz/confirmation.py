@@ -55,6 +55,14 @@ class Confirmer:
                 with contextlib.suppress(OutOfTime):
                     yield from _confirmed_by(case, pending.result(), candidates)
 
+    def confirm_with_shortcuts(self, warnings: list[Candidate], launch: Launch) -> Iterator[Candidate]:
+        """Runs each warning's case alone with this launch, and yields the warnings that recur."""
+        for warning in warnings:
+            if not warning.is_settled and self._has_time():
+                pending = self._executor.submit(partial(findings_in, case=warning.case), launch)
+                with contextlib.suppress(OutOfTime):
+                    yield from _confirmed_by(warning.case, pending.result(), warnings)
+
     def confirm(self, candidate: Candidate, others: list[Candidate]) -> Iterator[Candidate]:
         """Settles a candidate unless the time runs out, and yields it and any of `others` that its runs confirm."""
         if not _can_be_confirmed(candidate):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from simdesk.fuzz.confirmation import Confirmer
 from tests.fuzz.small_command import campaign_of, causes_of, findings_of, write_agent
 
 SCENARIOS = ["inbox-1", "inbox-2", "inbox-3", "inbox-4", "inbox-5"]
@@ -142,6 +143,17 @@ def test_the_findings_are_the_same_with_any_number_of_workers_and_without_shortc
     assert len(findings_of(outcome)) >= 5 and campaign_of(outcome)["shortcuts"] == ["forks", "stand-ins in process"]
     assert findings_of(cli(*words, "--workers", 1, "--out", "one", *command)) == findings_of(outcome)
     assert findings_of(cli(*words, "--no-shortcuts", "--out", "plain", *command)) == findings_of(outcome)
+
+
+def test_warnings_are_confirmed_with_the_shortcuts_once_enough_failures_have_borne_them_out(cli, monkeypatch):
+    words, fresh_cases, run_once = ["fuzz", "--examples", 30, "--workers", 1, "--json"], [], Confirmer._run_once
+    monkeypatch.setattr(Confirmer, "_run_once", lambda self, case: fresh_cases.append(case) or run_once(self, case))
+    monkeypatch.setattr("simdesk.fuzz.campaign._FAILURES_TO_TRUST_SHORTCUTS", 1000)
+    all_fresh = cli(*words, *write_agent())
+    count = len(fresh_cases)
+    monkeypatch.setattr("simdesk.fuzz.campaign._FAILURES_TO_TRUST_SHORTCUTS", 1)
+    assert findings_of(cli(*words, "--out", "second", *write_agent())) == findings_of(all_fresh)
+    assert 0 < len(fresh_cases) - count < count
 
 
 def test_preload_adds_a_module_that_the_probe_does_not_import(cli):
