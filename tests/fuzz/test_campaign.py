@@ -180,6 +180,6 @@ def test_bad_input_is_named(cli, words, status, cause):
 
 
 def test_a_stop_that_is_never_heeded_is_one_finding(cli):
-    outcome = cli("fuzz", "--examples", 24, "--json", "--harness", "tests.mutants.broken.user:Unstoppable.main")
+    outcome = cli("fuzz", "--json", "--harness", "tests.mutants.broken.user:Unstoppable.main")
     (run,) = json.loads(outcome.out)["runs"]
     assert run["verdicts"][0]["evidence"]["also"] == "the rest of a reply's calls run after a stop"

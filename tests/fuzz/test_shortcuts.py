@@ -132,7 +132,8 @@ def test_a_failure_that_only_a_fork_has_is_no_finding_and_hides_none(cli, instal
     outcome = cli(*words, *command)
     assert "without shortcuts" in campaign_of(outcome)["notes"][0]
     plain = cli(*words, "--no-shortcuts", "--out", "plain", *command)
-    assert causes_of(outcome) == causes_of(plain)
+    # A pack goes on in a further run after the fork's crash, so the numbers of runs differ.
+    assert [found[:2] for found in causes_of(outcome)] == [found[:2] for found in causes_of(plain)]
     assert cli("run", *SCENARIOS, "--fault", "unknown-action@5", *command).out.count("AssertionError") == 0
 
 

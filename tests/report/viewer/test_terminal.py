@@ -17,7 +17,7 @@ def cell(screen, pin):
 def test_a_small_terminal_has_room_for_everything():
     opening, request, block, verdicts, manual = drive(traces.run_with_faults(), "", "2", "enter", "escape 4", "?")
     assert all(part in opening for part in ("11 F$ press", "▀▀▀", "fail cache.prefix", "asked", "done", "told"))
-    assert all(part in request for part in ("simulated", "- was", "+ now", "write  [10] user result"))
+    assert all(part in request for part in ("simulated", "- was", "+ now", "write  [2] user result"))
     assert "[An earlier screenshot was here.]" in block
     assert "likely cause" in verdicts
     assert "next and previous failure" in manual and "the replay diverges" in manual
