@@ -99,6 +99,8 @@ def _judge_frame_after(
     action_may_not_have_run = (
         step.told == "error" or step.user_intervened or step.driver_failed or step.is_incomplete or step.is_spoilt
     )
+    # In a batch that has failed halfway, the last image is that of the last call that worked.
+    shows_earlier_call = len(step.exchange.asked) > 1 and step.driver_failed and set(captured).issuperset(shown[-1:])
     is_exempt = (
         step.runs_a_program  # A program may look before it acts, and may show an image that it has kept.
         or step.next_exchange.rejection
@@ -106,6 +108,7 @@ def _judge_frame_after(
         or step.has_observation_failure
         or step.of(UserStop)
         or _is_asked_again(step, shown, trace)
+        or (shows_earlier_call and step.told == "error")
         or (action_may_not_have_run and not newly_sent)
     )
     # An image that matches no captured frame has an unknown age.

@@ -192,3 +192,9 @@ def test_a_batch_with_a_malformed_call_may_be_discarded_whole():
 def test_a_program_harness_may_break_an_action_off_and_ask_again(detours):
     case = Case(scenario=inbox_scenario(2)).with_more_faults(numbered(detours))
     assert failures(run_case(case, built_in_harness("opengcua-device", {}))) == []
+
+
+def test_a_batch_that_fails_halfway_may_end_with_an_earlier_calls_screenshot():
+    batch = detour(Click(Point(250, 179)), Type("Some text"), faults=[parse_fault("partial-text@1")])
+    trace = run_case(Case(scenario=inbox_scenario(2)).with_more_faults([batch]), built_in_harness("gui", {}))
+    assert failures(trace) == []
