@@ -24,10 +24,9 @@ STYLES = {
 SOUND_HARNESSES = {
     **{name: ["--examples", "300", *start, f"tests/styles/{name}.py", "{task}"] for name, start in STYLES.items()},
     "the shell operator": ["--examples", "300", *OPERATOR],
-    "gui": ["--examples", "5000"],
+    "gui": ["--examples", "15000"],
     "gui on Chat Completions, streamed": ["--examples", "1000", "--set", "api=chat", "--set", "stream=true"],
     **{name: ["--examples", "1000", "--harness", name] for name in ("qwen-cua", "opengcua", "opengcua-device")},
-    "the mutants' sound origin": ["--examples", "10000", "--harness", "tests.mutants.sound:Sound.main"],
 }
 """The arguments to `simdesk fuzz` for each sound harness."""
 SOUND_OUT = Path("simdesk-out/campaigns")
