@@ -26,7 +26,7 @@ SOUND_HARNESSES = {
     "the shell operator": ["--examples", "300", *OPERATOR],
     "gui": ["--examples", "15000"],
     "gui on Chat Completions, streamed": ["--examples", "1000", "--set", "api=chat", "--set", "stream=true"],
-    **{name: ["--examples", "1000", "--harness", name] for name in ("qwen-cua", "opengcua", "opengcua-device")},
+    **{name: ["--examples", "2000", "--harness", name] for name in ("qwen-cua", "opengcua", "opengcua-device")},
 }
 """The arguments to `simdesk fuzz` for each sound harness."""
 SOUND_OUT = Path("simdesk-out/campaigns")
