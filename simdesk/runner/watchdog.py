@@ -170,20 +170,27 @@ class Watchdog:
         # Only the main thread can handle a signal. Any other thread learns of the ending at its next call to simdesk.
         if self._harness_thread is threading.main_thread():
             signal.pthread_kill(self._harness_thread.ident or 0, _INTERRUPT_SIGNAL)
+            self._finished.wait(_SECONDS_TO_UNWIND)
 
     def _on_signal(self, _: int, frame: FrameType | None) -> None:
-        """The signal handler. It runs in the harness's thread, and uses more force the more often it is called."""
-        if not self._hang_ending or self._finished.is_set():
+        """The signal handler, which runs in the harness's thread. It ignores a signal that arrives while it runs."""
+        if any(caller.f_code is Watchdog._on_signal.__code__ for caller in _stack_frames(frame)):
             return
-        self._interrupt_count += 1
+        if self._hang_ending and not self._finished.is_set():
+            self._interrupt(frame, self._hang_ending)
+
+    def _interrupt(self, frame: FrameType | None, ending: Ending) -> None:
+        """Stops the harness at `frame`, with more force the more often it is called."""
         tasks = _all_tasks() - self._older_tasks
         # An event loop with no task to run waits in `selectors`.
         is_between_tasks = bool(frame and _module_name(frame) == "selectors" and tasks)
-        if self._interrupt_count == 1 and is_between_tasks and self._hang_ending.output:
+        if not is_between_tasks and _is_in_test_runner(frame):
+            return
+        self._interrupt_count += 1
+        if self._interrupt_count == 1 and is_between_tasks and ending.output:
             # The location found so far shows only the idle loop, so report where the tasks wait instead.
-            self._hang_ending = self._simulation.limits.ending = replace(
-                self._hang_ending, output=_format_hang_location(_waiting_frames(tasks))
-            )
+            ending = replace(ending, output=_format_hang_location(_waiting_frames(tasks)))
+            self._hang_ending = self._simulation.limits.ending = ending
         if self._interrupt_count > _GENTLE_INTERRUPTS:
             task_frames = [task_frame for task in tasks for task_frame in _task_frames(task)]
             self._raise_at_every_line([*_stack_frames(frame), *task_frames])
@@ -193,7 +200,7 @@ class Watchdog:
         futures = _awaited_futures(tasks - {self._entering_task}) or _awaited_futures(tasks)
         should_fail_futures = is_between_tasks and futures and self._interrupt_count <= _INTERRUPTS_THROUGH_FUTURES
         if not should_fail_futures:
-            self._simulation.limits.stop(self._hang_ending)  # This raises `EpisodeOver`.
+            self._simulation.limits.stop(ending)  # This raises `EpisodeOver`.
         for future in futures:
             future.get_loop().call_soon_threadsafe(self._fail_future, future)
 
@@ -292,6 +299,12 @@ def _task_frames(task: "asyncio.Task[Any]") -> Iterator[FrameType]:
 def _stack_frames(frame: FrameType | None) -> list[FrameType]:
     """Returns `frame` and its callers, from the innermost outwards."""
     return [caller for caller, _ in traceback.walk_stack(frame)] if frame else []
+
+
+def _is_in_test_runner(frame: FrameType | None) -> bool:
+    """Whether the test runner's own code is running, as it is between the end of a test and that of its episode."""
+    packages = (_package_name(caller) for caller in _stack_frames(frame))
+    return next((package for package in packages if package not in sys.stdlib_module_names), "") in _TEST_RUNNERS
 
 
 def _is_in_debugger(frame: FrameType) -> bool:
