@@ -1,12 +1,14 @@
 """Provides computer objects that let the OpenAI Agents SDK and cua-agent drive the simulated desktop.
 
 Both libraries expect an object with methods such as `click` and `screenshot`. Each method here is one call to simdesk.
+Inspect's computer tool runs a program in a sandbox instead, so it gets a sandbox that answers for that program.
 """
 
 from __future__ import annotations
 
 import base64
 import importlib
+import json
 import math
 from collections.abc import Awaitable, Callable, Sequence
 from functools import wraps
@@ -15,9 +17,13 @@ from typing import Any
 from simdesk_fakes import client
 
 _PIXELS_PER_NOTCH = 100
+_INSPECT_PROGRAM = "/opt/inspect/tool/computer_tool.py"
+_INSPECT_CLICKS = {f"{button}_click": (button, 1) for button in ("left", "right", "middle", "back", "forward")}
+_INSPECT_CLICKS |= {"double_click": ("left", 2), "triple_click": ("left", 3)}
+"""The button and the count for each kind of click."""
 
 __all__ = ["agents_computer", "cua_computer"]
-"""The documented names. `plain_computer` is for simdesk's own fixture."""
+"""The documented names. `plain_computer` is for simdesk's own fixture, and `inspect_sandbox` for its field suite."""
 
 
 class _Computer:
@@ -132,3 +138,90 @@ def cua_computer(loop: str = "anthropic", asynchronous: bool = True) -> Any:
     if asynchronous:
         return _async_subclass(_CuaComputer)(loop)
     return {name: getattr(_CuaComputer(loop), name) for name in _public_method_names(_CuaComputer)}
+
+
+def _inspect_options(arguments: Sequence[str]) -> dict[str, Any]:
+    """Reads the options of Inspect's program. `--text` has one value, and the others have a list of values."""
+    options: dict[str, Any] = {}
+    words = iter(arguments)
+    values: list[str] = []
+    for word in words:
+        if word == "--text" or word.startswith("--text="):
+            options["text"] = next(words) if word == "--text" else word.partition("=")[2]
+        elif word.startswith("--"):
+            values = options[word[2:]] = []
+        else:
+            values.append(word)
+    return options
+
+
+def _run_inspect_action(action: str, options: dict[str, Any]) -> dict[str, str]:
+    """Performs an action of Inspect's computer tool, and returns what its program would print."""
+    at, start = ([*map(float, options.get(name, []))] or None for name in ("coordinate", "start_coordinate"))
+    seconds, edits = float(options.get("duration", [0])[0]), []
+    if action in _INSPECT_CLICKS:
+        button, count = _INSPECT_CLICKS[action]
+        client.act("click", at=at, button=button, count=count)
+    elif action == "mouse_move":
+        client.act("move", at=at)
+    elif action in ("left_mouse_down", "left_mouse_up"):
+        client.act(action.replace("left_mouse", "button"))
+    elif action == "left_click_drag":
+        client.act("drag", at=start, to=at)
+    elif action == "scroll":
+        (direction,), (amount,) = options["scroll_direction"], options["scroll_amount"]
+        notches = -int(amount) if direction in ("up", "left") else int(amount)
+        client.act("scroll", at=at, **{"down" if direction in ("up", "down") else "right": notches})
+    elif action == "type":
+        client.act("type", text=options["text"])
+    elif action in ("key", "hold_key"):
+        for chord in options["text"].split():
+            client.act("press", keys=chord.split("+"), seconds=seconds)
+    elif action == "wait":
+        client.act("wait", seconds=seconds)
+    elif action == "cursor_position":
+        return {"output": "X={},Y={}".format(*client.geometry()["pointer"])}
+    elif action == "zoom":
+        left, top, right, bottom = map(int, options["region"])
+        edits = [client.crop_edit(left, top, right - left, bottom - top)]
+    elif action != "screenshot":
+        raise client.unsupported(f"the action {action} of Inspect's computer tool")
+    return {"base64_image": base64.b64encode(client.screenshot(edits)).decode()}
+
+
+def inspect_sandbox() -> str:
+    """Registers a sandbox for Inspect's `computer()` tool, and returns its name for `Task(sandbox=...)`.
+
+    The sandbox does not scale screenshots, and Inspect tells Claude that they are 1366x768. So use that screen size.
+    """
+    util = importlib.import_module("inspect_ai.util")
+
+    class Sandbox(util.SandboxEnvironment):  # type: ignore[name-defined,misc]
+        @classmethod
+        async def sample_init(cls, *args: Any, **kwargs: Any) -> dict[str, Any]:
+            return {"default": cls()}
+
+        @classmethod
+        async def sample_cleanup(cls, *args: Any, **kwargs: Any) -> None:
+            pass
+
+        async def exec(self, cmd: list[str], *args: Any, **kwargs: Any) -> Any:
+            if cmd[-3:] == ["test", "-r", _INSPECT_PROGRAM]:  # Inspect looks for the sandbox that has the program.
+                return util.ExecResult(True, 0, "", "")
+            if cmd[:2] != ["python3", _INSPECT_PROGRAM]:
+                # Inspect also probes for root access, and carries on without it.
+                return util.ExecResult(False, 127, "", "simdesk's sandbox runs only the computer tool")
+            try:
+                result = _run_inspect_action(cmd[2], _inspect_options(cmd[3:]))
+            except client.DesktopError as error:
+                result = {"error": str(error)}
+            return util.ExecResult(True, 0, json.dumps(result), "")
+
+        async def read_file(self, file: str, text: bool = True) -> Any:
+            raise FileNotFoundError(file)
+
+        async def write_file(self, file: str, contents: str | bytes) -> None:
+            raise client.unsupported("files in Inspect's sandbox")
+
+    util.sandboxenv(name="simdesk")(Sandbox)
+    return "simdesk"
