@@ -16,6 +16,7 @@ from simdesk.core.computer.clock import Clock
 from simdesk.core.computer.geometry import Size
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.images import mark
+from simdesk.core.images.shown import ShownFrame
 from simdesk.core.images.store import FrameView
 from simdesk.core.llm.conversation import Call, Image, Message, Reply, Text, request_contains, texts_in
 from simdesk.core.llm.exchange import Exchange
@@ -105,7 +106,7 @@ class Simulation:
         """
         self.guard = TrustGuard(self)
         scripted = ScriptedModel(
-            scenario, self._view_of, self.user_messages, self._can_use_route, self._screenshot_has_failed
+            scenario, self.shown_frame, self.user_messages, self._can_use_route, self._screenshot_has_failed
         )
         self._working_routes: dict[Route, bool] = {}
         """Caches whether each of the scripted model's alternative routes, such as the shell, reaches the goals."""
@@ -283,9 +284,11 @@ class Simulation:
         """Returns the task, and every message that the user has sent since."""
         return [self.case.scenario.task, *self.user.said]
 
-    def _view_of(self, image: Image) -> FrameView | None:
-        """Returns what is visible in an image from a request, or None if it is not a captured frame."""
-        return self._views.get(self.trace.frame_id(image) or "")
+    def shown_frame(self, image: Image) -> ShownFrame | None:
+        """Returns the frame that an image of the current request shows and the part that it spans, or None."""
+        placement = self.trace.locate(image)
+        view = self._views.get(placement.frame_id) if placement else None
+        return ShownFrame(view, placement.span.within(view.size.rect)) if placement and view else None
 
     def _current_mark(self) -> str:
         """Returns the frame mark of what the desktop shows now, or "" for a log's screenshots."""

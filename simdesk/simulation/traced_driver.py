@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from simdesk.core.computer.actions import Input, Press, Wait
 from simdesk.core.computer.clock import Clock
 from simdesk.core.computer.driver import Operate, Receipt, Tree
-from simdesk.core.computer.geometry import Point, Rect, Size
+from simdesk.core.computer.geometry import Point, Rect, Size, project
 from simdesk.core.images.png import pad_png
 from simdesk.core.images.store import FrameView
 from simdesk.core.trace.events import ClipboardEvent, InputEvent, ScreenshotEvent, Trace, TreeEvent, Unsupported
@@ -80,8 +80,9 @@ class TracedDriver:
         if is_current_frame and isinstance(self.device, Device):
             # The canvas knows the image's pixel hash and frame mark, which saves decoding it later.
             self.trace.images.identities[image.key] = self.device.canvas.identity
-            view = replace(self.device.view(), time=self.clock.now)
-            self.views[view.mark] = view
+            view = self.device.view()
+            pointer = project(self.pointer, self.area, view.size.rect)
+            self.views[view.mark] = replace(view, time=self.clock.now, pointer=pointer)
         self.trace.events.append(ScreenshotEvent(self.clock.now, image, self.area, self.name))
         return png
 

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simdesk.core.computer.driver import Node
-from simdesk.core.computer.geometry import Size
+from simdesk.core.computer.geometry import Point, Size
 from simdesk.core.images import decoding, mark
 from simdesk.core.images.cache import SizedCache
 from simdesk.core.llm.conversation import Image
@@ -166,3 +166,5 @@ class FrameView(Struct, frozen=True):
     """The nodes that can be seen. The bounds of each are an uncovered part of it, in the screenshot's pixels."""
     time: float = 0.0
     """The virtual time at which the frame was last captured."""
+    pointer: Point | None = None
+    """The pointer's position when the frame was last captured, in the screenshot's pixels."""

@@ -15,6 +15,7 @@ from msgspec.structs import asdict
 from simdesk.core.computer.actions import Action, Input, Wait
 from simdesk.core.computer.driver import APPLIED, Operate, Receipt, Tree
 from simdesk.core.computer.geometry import Point, Rect
+from simdesk.core.images.span import WHOLE, Placement
 from simdesk.core.images.store import ImageStore
 from simdesk.core.llm.conversation import Image
 from simdesk.core.llm.exchange import Exchange
@@ -252,3 +253,7 @@ class Trace:
         """Returns an id that is equal for images of the same screen, or None if the image cannot be decoded."""
         identity = self.images.identify(image)
         return identity.frame_id if identity else None
+
+    def locate(self, image: Image, request: int | None = None) -> Placement | None:
+        """Returns the captured frame that an image of a request shows, and the part of it that the image spans."""
+        return Placement(frame_id, WHOLE) if (frame_id := self.frame_id(image)) else None

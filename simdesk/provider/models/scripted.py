@@ -1,7 +1,7 @@
 """A fake model that follows a scenario's script, and knows nothing except the request that it was sent.
 
-The model identifies the newest screenshot in the request by its frame mark, and applies the script's rules to what that
-frame showed. A harness that loses the task or sends an old screenshot therefore misleads it, as it would a real one.
+The model identifies the frame in the request's newest screenshot, and applies the script's rules to what the picture
+shows of it. A harness that loses the task or sends an old screenshot therefore misleads it, as it would a real one.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ from simdesk.core.computer.actions import (
 )
 from simdesk.core.computer.driver import TEXT_FIELD_ROLES, Node
 from simdesk.core.computer.geometry import project
-from simdesk.core.images.store import FrameView
+from simdesk.core.images.shown import ShownFrame
 from simdesk.core.llm.conversation import Image, Reply, Text, images_in, request_contains
 from simdesk.core.scenario.spec import Scenario
 from simdesk.provider.dialects.code import DEVICE_DIALECT, CodeDialect
@@ -49,12 +49,12 @@ class ScriptedModel:
     def __init__(
         self,
         scenario: Scenario,
-        view_of: Callable[[Image], FrameView | None],
+        shown_frame: Callable[[Image], ShownFrame | None],
         user_messages: Callable[[], Sequence[str]],
         is_route_allowed: Callable[[Route], bool],
         screenshot_has_failed: Callable[[], bool],
     ) -> None:
-        """`view_of` returns what a screenshot shows, or None if its frame mark is unreadable.
+        """`shown_frame` returns what a screenshot shows, or None if it matches no captured frame.
 
         `user_messages` returns everything that the user has said so far, so that it can be found in a request for a
         summary. `is_route_allowed` says whether this scenario lets the model use the shell, accessibility trees or
@@ -62,7 +62,7 @@ class ScriptedModel:
         harness without a new screenshot.
         """
         self.scenario = scenario
-        self.view_of = view_of
+        self.shown_frame = shown_frame
         self.user_messages = user_messages
         self.is_route_allowed = is_route_allowed
         self.screenshot_has_failed = screenshot_has_failed
@@ -96,36 +96,47 @@ class ScriptedModel:
         """Replies with the script's next action for the newest screenshot, or asks for a screenshot."""
         if not screenshots:
             return self._ask_for_screenshot(prompt)
-        # Only the images that have the same size as the newest one are read.
-        views = [view for image in screenshots if image.size == screenshots[-1].size and (view := self.view_of(image))]
-        if not views and self.screenshot_has_failed():
+        shown = self._frame_to_act_on(screenshots)
+        if not shown and self.screenshot_has_failed():
             # The image is the harness's placeholder. Some APIs demand an image in every result of a computer call.
             return self._ask_for_screenshot(prompt)
-        if not views or not (space := prompt.space):
+        if not shown or not (space := prompt.space):
             raise UnsupportedRequest(
-                f"the newest image in request {prompt.number} does not show the mark in the screen's bottom right "
-                "corner, so the scripted model cannot read it; resizing is fine, but cropping and padding are not"
+                f"the newest image in request {prompt.number} is not recognised as a screenshot of this run, so the "
+                "scripted model cannot read it; resizing, padding, cropping and drawing on a screenshot are fine"
             )
-        # If one message has several frames, use the latest: a real model would be told which that is.
-        view = max(reversed(views), key=lambda view: view.time)
-        if not view.nodes:
+        if not shown.view.nodes:
             return self._ask_for_screenshot(prompt)
+        nodes = shown.nodes
         rules = applicable_rules(self.scenario.script, partial(request_contains, prompt.request))
-        rule, text, action = decide(rules, view.nodes)
+        rule, text, action = decide(rules, nodes)
         if not rule:
             return final_reply(prompt, text, success=False)
         if isinstance(action, Finish):
             return question_reply(prompt, text) if rule.ask else _finish(prompt, text)
-        to_model_space = partial(project, source=view.size.rect, target=space.rect)
+        to_model_space = partial(project, source=shown.span, target=space.rect)
         if isinstance(code := prompt.dialect, CodeDialect):
             may_batch = rule.fill and not code.one_action_only and self.is_route_allowed("batches")
-            batch = plan_fills(rules, view.nodes) if may_batch else []
+            batch = plan_fills(rules, nodes) if may_batch else []
             text = "I will fill in what I can see." if batch else text
             return self._build_program(code, text, partial(program_lines, code, batch, action, to_model_space))
         actions: list[Action] = [action]
         if isinstance(action, Type) and not can_encode(prompt, action):
-            actions = _click_then_type(action, view.nodes)
+            actions = _click_then_type(action, nodes)
         return _action_reply(prompt, text, *(map_points(action, to_model_space) for action in actions))
+
+    def _frame_to_act_on(self, screenshots: list[Image]) -> ShownFrame | None:
+        """Chooses among the images of one message. Only those with the size of the last one can be aimed at."""
+        size = screenshots[-1].size
+        frames = [frame for image in screenshots if image.size == size and (frame := self.shown_frame(image))]
+        # Use the latest frame, since a real model would be told which that is, and prefer it whole to a close-up.
+        latest = max(reversed(frames), key=lambda frame: (frame.view.time, not frame.is_cropped), default=None)
+        if latest and latest.is_cropped:
+            others = (self.shown_frame(image) for image in screenshots if image.size != size)
+            if any(other and other.view == latest.view and not other.is_cropped for other in others):
+                # A close-up follows the whole screen. The harness expects points in the latter, whose size differs.
+                return None
+        return latest
 
     def _ask_for_screenshot(self, prompt: Prompt) -> Reply:
         text = "I need to see the screen."
