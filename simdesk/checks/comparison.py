@@ -83,6 +83,15 @@ def aims_off_screen(step: Step) -> bool:
     return not all(model_space(step).contains(point) for action in step.asked for point in points_of(action))
 
 
+def _aims_at_padding(step: Step) -> bool:
+    """Whether the model aims at a part of its picture that is not the screen, for which no input is the right one."""
+    if step.area == step.screen:
+        return False
+    space = model_space(step)
+    points = (point for action in step.asked for point in points_of(action) if space.contains(point))
+    return not all(step.screen.contains(project(point, space, step.area)) for point in points)
+
+
 def is_comparable(step: Step) -> bool:
     """Whether all input in the step comes from calls that simdesk can decode, and can be reduced to gestures.
 
@@ -103,6 +112,7 @@ def is_comparable(step: Step) -> bool:
         bool(exchange.dialect)
         and min(model_space(step).size) > 0
         and not step.has_unsupported_action
+        and not _aims_at_padding(step)
         and "changed-scale" not in step.desktop_faults
         and step.calls_only_the_computer
         and not (may_hide_a_paste or uses_another_route or leaves_input_open)

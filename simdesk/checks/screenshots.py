@@ -1,7 +1,7 @@
 """Checks that the model is shown the screen as it is: the newest screenshot, at the declared size, and the right zoom.
 
-A *frame* is the identity of one picture of the screen. `Trace.frame_id` reads it from an image's frame mark, so a
-screenshot is still recognised after the harness has resized or re-encoded it.
+A *frame* is the identity of one picture of the screen. `Trace.locate` finds it from an image's frame mark or by
+matching, so a screenshot is still recognised after the harness has resized, padded, cropped or drawn on it.
 """
 
 from collections import defaultdict
@@ -66,6 +66,18 @@ def _first_request_by_frame(trace: Trace) -> dict[str | None, int]:
     return first_requests
 
 
+def _frames_shown(images: list[Image], request: int, trace: Trace) -> list[str | None]:
+    """Returns the frame of each image in the request with this number."""
+    # A readable mark settles the frame, without the search for the picture's span.
+    identities = ((image, trace.images.identify(image)) for image in images)
+    return [
+        placement.frame_id
+        if identity and not identity.mark and (placement := trace.locate(image, request))
+        else trace.frame_id(image)
+        for image, identity in identities
+    ]
+
+
 def _frames_after_last_input(step: Step, trace: Trace) -> Iterator[str | None]:
     """Yields the frames captured after the step's last input, other than a wait, a pointer move or a release."""
     for event in reversed(step.events):
@@ -89,9 +101,9 @@ def _judge_frame_after(
     acceptable = set(captured if screenshot_came_first else _frames_after_last_input(step, trace))
     # `screen` is the frame that the desktop really showed when the next request arrived, or "" if that is unknown.
     acceptable = (acceptable | {step.next_exchange.screen}) - {""}
-    newly_sent = [trace.frame_id(image) for image in images_in(step.news)]
+    newly_sent = _frames_shown(images_in(step.news), number, trace)
     # Without a new image, the model goes by the last image in its history.
-    shown = newly_sent or [trace.frame_id(image) for image in history_of(number, trace).last_image()]
+    shown = newly_sent or _frames_shown(history_of(number, trace).last_image(), number, trace)
     if acceptable.intersection(shown):
         return Verdict("pass", "the model is always shown the newest frame")
 
@@ -143,7 +155,7 @@ def _judge_frame_after(
 def _is_asked_again(step: Step, shown: list[str | None], trace: Trace) -> bool:
     """Whether the reply asked for nothing, and the next request has the same image as the one that it answered."""
     earlier = history_of(step.exchange.number, trace).last_image()
-    return not step.asked and [trace.frame_id(image) for image in earlier] == shown[-1:]
+    return not step.asked and _frames_shown(earlier, step.exchange.number, trace) == shown[-1:]
 
 
 def _judge_lost_screenshots(trace: Trace) -> Iterator[Verdict]:
@@ -192,8 +204,8 @@ def _has_screenshot_to_send(step: Step, trace: Trace) -> bool:
 def _was_shown(step: Step, trace: Trace) -> bool:
     """Whether the last image in the next request is of the current screen, so that a new one would add nothing."""
     assert step.next_exchange
-    last_images = history_of(step.next_exchange.number, trace).last_image()
-    return any(trace.frame_id(image) == step.next_exchange.screen for image in last_images)
+    number = step.next_exchange.number
+    return step.next_exchange.screen in _frames_shown(history_of(number, trace).last_image(), number, trace)
 
 
 def _is_blank(image: Image, trace: Trace) -> bool:
@@ -231,7 +243,12 @@ def image(trace: Trace) -> Iterator[Verdict]:
 def _judge_zoom(step: Step, region: Rect, capture: Image, sent_images: list[Image], trace: Trace) -> Iterator[Verdict]:
     """Yields a failure if none of `sent_images` resembles that region of the screenshot `capture`."""
     corners = (Point(region.x, region.y), Point(region.right, region.bottom))
-    start, end = (project(corner, model_space(step), capture.size.rect) for corner in corners)
+    left_top, right_bottom = (
+        project(corner, step.screen, capture.size.rect)
+        for corner in (Point(step.area.x, step.area.y), Point(step.area.right, step.area.bottom))
+    )
+    span = Rect(*left_top, right_bottom.x - left_top.x, right_bottom.y - left_top.y)
+    start, end = (project(corner, model_space(step), span) for corner in corners)
     area = Rect(*start, end.x - start.x, end.y - start.y)
     decoded = [picture for encoded in (capture, *sent_images) if (picture := trace.images.decode_image(encoded.key))]
     are_all_decoded = len(decoded) == len((capture, *sent_images))

@@ -14,10 +14,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from simdesk.core.computer.actions import Action, Finish, Input, Program, Unknown, Wait
+from simdesk.core.computer.actions import Action, Finish, Input, Program, Screenshot, Unknown, Wait
 from simdesk.core.computer.driver import Operate
 from simdesk.core.computer.geometry import Rect
-from simdesk.core.llm.conversation import Call, Message, Result, Text, texts_in
+from simdesk.core.images import mark
+from simdesk.core.images.span import WHOLE, PictureSpan
+from simdesk.core.llm.conversation import Call, Message, Result, Text, images_in, texts_in
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.text import excerpt
 from simdesk.core.trace.events import (
@@ -31,6 +33,7 @@ from simdesk.core.trace.events import (
     Unsupported,
     UserMessage,
     UserStop,
+    asks_for_zoom,
 )
 from simdesk.core.trace.history import histories
 
@@ -57,6 +60,7 @@ _ROUTINE_WORD = re.compile(
 )
 """Matches a word of an ordinary acknowledgement, such as "clicked" or "done"."""
 _OBSERVATION_FAILURES = {"failed-screenshot", "failed-image-tool", "failed-query"}
+_MAX_CLOSE_UPS = 4
 
 Told = Literal["error", "unrecognised", "nothing"]
 
@@ -75,7 +79,9 @@ class Step:
 
     exchange: Exchange
     area: Rect
-    """The part of the desktop that the model's coordinates span."""
+    """What the model's coordinates span, in the desktop's: the whole picture that it was sent, with any padding."""
+    screen: Rect
+    """The area of the latest screenshot, as it was captured."""
     events: list[Event] = field(default_factory=list)
     next_exchange: Exchange | None = None
     """The next request that drives the computer, or None if the run ended first."""
@@ -268,24 +274,47 @@ def steps_with_lost_replies(trace: Trace) -> list[Step]:
 
 def _build_steps(trace: Trace) -> list[Step]:
     built: list[Step] = []
-    area = trace.case.scenario.area
+    screen, span = trace.case.scenario.area, WHOLE
     sent_messages = (message for history in histories(trace) for message in history.new_messages)
     has_history = any(message.role == "assistant" for message in sent_messages)
     for event in trace.events:
-        # The model's coordinates span the latest screenshot of the first device, whose `device` is empty.
+        # The model's coordinates refer to the first device, whose `device` is empty.
         if isinstance(event, ScreenshotEvent) and not event.device:
-            area = event.area
+            screen = event.area
         if isinstance(event, Exchange) and not event.aside:
             # Any request but a side call follows up the open step, but only one with a reply starts a new step.
             if built and not built[-1].next_exchange:
                 built[-1].next_exchange = event
             if event.reply or event.lost:
-                built.append(Step(event, area, has_history=has_history))
+                # A harness maps points in the same way until it sends another screenshot, which a zoom is not.
+                if not (built and _ends_with_zoom(built[-1])):
+                    span = _span_of_new_screenshot(event, trace) or span
+                built.append(Step(event, span.within(screen), screen, has_history=has_history))
         elif built:
             built[-1].events.append(event)
     user_text = " ".join([trace.case.scenario.task, *(event.text for event in trace.of(UserMessage))])
     _classify_told(built, user_text)
     return built
+
+
+def _ends_with_zoom(step: Step) -> bool:
+    return asks_for_zoom(step.exchange) and step.asked[-1] != Screenshot()
+
+
+def _span_of_new_screenshot(exchange: Exchange, trace: Trace) -> PictureSpan | None:
+    """Returns the span of the request's newest picture, or None if it has no new one that shows the screen."""
+    if not (images := images_in(exchange.request.messages_since_reply())):
+        return None
+    newest = trace.locate(images[-1], exchange.number)
+    if not newest or newest.frame_id == mark.BLACK:
+        return None
+    if newest.span.is_cropped:
+        # If a close-up follows the whole of the same frame, the model aims in the whole.
+        for image in images[-2::-1][:_MAX_CLOSE_UPS]:
+            other = trace.locate(image, exchange.number)
+            if other and other.frame_id == newest.frame_id and not other.span.is_cropped:
+                return other.span
+    return newest.span
 
 
 def _classify_told(all_steps: list[Step], user_text: str) -> None:

@@ -15,6 +15,7 @@ import xxhash
 from PIL import Image
 
 from simdesk.core.computer.geometry import Rect, Size
+from simdesk.core.images.span import PictureSpan
 
 BLACK = "black"
 """The value that `read` returns for a completely black image."""
@@ -67,13 +68,28 @@ def read(image: Image.Image) -> str | None:
     grid = image.crop((grid_area.x, grid_area.y, grid_area.right, grid_area.bottom)).convert("L")
     # Shrinking the grid to one pixel a cell gives the mean grey level of each cell.
     cells = grid.resize((_COLUMNS, _ROWS), Image.Resampling.BOX).tobytes()
-    bits = sum(1 << index for index, grey in enumerate(cells[:-1]) if grey > (_DARK + _LIGHT) / 2)
-    payload = bits.to_bytes(_ID_BYTES + _CHECKSUM_BYTES)
-    if payload == _with_checksum(payload[:_ID_BYTES]):
-        return payload[:_ID_BYTES].hex()
+    if found := _decode(cells):
+        return found
     # `getbbox` is None for an all-black image. It may scan every pixel, so the cells are tested first.
     is_black = not any(cells) and image.getbbox() is None
     return BLACK if is_black else None
+
+
+def read_within(picture: Image.Image, span: PictureSpan) -> str | None:
+    """Returns the mark in a grey picture that spans `span` of a frame, or None if it is cut off or covered."""
+    x_scale, y_scale = picture.width / span.width, picture.height / span.height
+    left, top = (_LEFT - span.left) * x_scale, (_TOP - span.top) * y_scale
+    right, bottom = left + _WIDTH * x_scale, top + _HEIGHT * y_scale
+    if min(left, top) < 0 or right > picture.width or bottom > picture.height:
+        return None
+    return _decode(picture.resize((_COLUMNS, _ROWS), Image.Resampling.BOX, (left, top, right, bottom)).tobytes())
+
+
+def _decode(cells: bytes) -> str | None:
+    """Returns the mark that the cells' grey levels encode, or None if its checksum is wrong."""
+    bits = sum(1 << index for index, grey in enumerate(cells[:-1]) if grey > (_DARK + _LIGHT) / 2)
+    payload = bits.to_bytes(_ID_BYTES + _CHECKSUM_BYTES)
+    return payload[:_ID_BYTES].hex() if payload == _with_checksum(payload[:_ID_BYTES]) else None
 
 
 def _with_checksum(mark_id: bytes) -> bytes:

@@ -12,12 +12,13 @@ from typing import Any, Literal, TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from simdesk.core.computer.actions import Action, Input, Wait
+from simdesk.core.computer.actions import Action, Input, Screenshot, Wait
 from simdesk.core.computer.driver import APPLIED, Operate, Receipt, Tree
 from simdesk.core.computer.geometry import Point, Rect
-from simdesk.core.images.span import WHOLE, Placement
+from simdesk.core.images.locator import PictureLocator
+from simdesk.core.images.span import Placement
 from simdesk.core.images.store import ImageStore
-from simdesk.core.llm.conversation import Image
+from simdesk.core.llm.conversation import Image, images_in
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import Detour, Fault, FaultPort
@@ -255,5 +256,33 @@ class Trace:
         return identity.frame_id if identity else None
 
     def locate(self, image: Image, request: int | None = None) -> Placement | None:
-        """Returns the captured frame that an image of a request shows, and the part of it that the image spans."""
-        return Placement(frame_id, WHOLE) if (frame_id := self.frame_id(image)) else None
+        """Returns the captured frame that an image of a request shows, and the part of it that the image spans.
+
+        `request` is the request's number. It is left out for the request that a simulation is answering. The result is
+        None if the image matches no frame of a simulated screen.
+        """
+        if self.is_log:
+            # A real screen has no frame marks. Looking for them would decode every screenshot of the log.
+            return None
+        locator: PictureLocator | None
+        locator, added_count = self.memo.get("locator", (None, 0))
+        if not locator or locator.store is not self.images or added_count > len(self.events):
+            locator, added_count = PictureLocator(self.images), 0
+        # A simulation inserts an exchange or an input before the faults that it caused. So the other events at the
+        # end may yet move, and are not counted as added.
+        for count, event in enumerate(self.events[added_count:], added_count + 1):
+            if isinstance(event, ScreenshotEvent):
+                locator.add_capture(event.image)
+                added_count = count
+            elif isinstance(event, Exchange):
+                new_images = [] if event.aside else images_in(event.request.messages_since_reply())
+                reply_zooms = asks_for_zoom(event) if event.reply and not event.aside else None
+                locator.add_request(event.number, new_images, reply_zooms)
+                added_count = count
+        self.memo["locator"] = locator, added_count
+        return locator.locate(image, request)
+
+
+def asks_for_zoom(exchange: Exchange) -> bool:
+    """Whether the reply asks for a screenshot of only a region."""
+    return any(isinstance(action, Screenshot) and action.region for action in exchange.actions)
