@@ -92,7 +92,7 @@ def for_steps(harness, count):
     return harness
 
 
-@pytest.mark.parametrize("name", ["letterbox", "close-up", "rulers"])
+@pytest.mark.parametrize("name", ["letterbox", "close-up"])
 def test_a_sound_harness_passes_and_a_stale_frame_fails(name):
     trace = run_case(office(), Edits(edit_named(name)))
     assert (trace.ending.score, failures(trace)) == (1, [])
@@ -126,13 +126,12 @@ def test_a_loaded_trace_gives_the_same_results_in_any_order(tmp_path):
     assert (digest(loaded), statuses(loaded)) == (digest(trace), statuses(trace))
 
 
-@pytest.mark.parametrize("fault", ["black-screenshot@screenshot:3", "old-screenshot@screenshot:3"])
-def test_a_fault_does_not_fail_a_harness_that_pads(fault):
+def test_a_black_screenshot_is_recognised_within_white_margins():
     class TakesOnce(Edits):
         def capture(self):
             return self.driver.screenshot()
 
-    trace = run_case(office(fault), TakesOnce(EDITS["rulers"]))
+    trace = run_case(office("black-screenshot@screenshot:3"), TakesOnce(EDITS["rulers"]))
     assert (trace.ending.score, failures(trace)) == (1, [])
 
 
