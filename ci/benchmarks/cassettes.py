@@ -68,7 +68,7 @@ def replay(file: Path) -> Iterator[tuple[Recorded, Exchange]]:
         call = HttpRequest("POST", real.path, real.headers, json.dumps(body).encode())
         exchange = endpoint.receive(real.api, call, number, number * _SECONDS_APART)
         if not exchange.rejection:
-            exchange = endpoint.answer(exchange, call, lambda prompt, real=real: real.reply)
+            exchange = endpoint.complete(endpoint.admit(exchange, call, lambda _, real=real: real.reply), real.reply)
         yield real, exchange
 
 

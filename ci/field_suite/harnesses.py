@@ -91,7 +91,7 @@ HARNESSES = {
     "osworld-ui-tars": Harness(OSWORLD, "osworld_ui_tars.py"),
     "self-operating-computer": Harness(SELF_OPERATING_COMPUTER, "self_operating_computer.py", flags=("--x11",)),
     # The UI-TARS and Qwen loops scroll as the loop for Claude does: in notches, with up positive.
-    "cua-ui-tars": Harness(CUA, "cua.py", ("openai/ui-tars-1.5-7b", "anthropic")),
+    "cua-ui-tars": Harness(CUA, "cua.py", ("openai/ui-tars-7b-dpo", "anthropic")),
     "cua-qwen": Harness(CUA, "cua.py", ("openai/qwen3-vl", "anthropic")),
     "cua-composed": Harness(CUA, "cua.py", ("openai/ui-tars-1.5-7b+openai/gpt-4o", "openai")),
     "inspect-claude": Harness(

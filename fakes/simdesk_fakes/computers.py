@@ -196,7 +196,7 @@ def inspect_sandbox() -> str:
     """
     util = importlib.import_module("inspect_ai.util")
 
-    class Sandbox(util.SandboxEnvironment):  # type: ignore[name-defined,misc]
+    class InspectSandbox(util.SandboxEnvironment):  # type: ignore[name-defined,misc]
         @classmethod
         async def sample_init(cls, *args: Any, **kwargs: Any) -> dict[str, Any]:
             return {"default": cls()}
@@ -223,5 +223,5 @@ def inspect_sandbox() -> str:
         async def write_file(self, file: str, contents: str | bytes) -> None:
             raise client.unsupported("files in Inspect's sandbox")
 
-    util.sandboxenv(name="simdesk")(Sandbox)
+    util.sandboxenv(name="simdesk")(InspectSandbox)
     return "simdesk"

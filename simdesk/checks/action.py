@@ -110,7 +110,9 @@ def _judge_input(step: Step) -> Verdict | None:
         return Verdict("warn", message, None, evidence, cause=causes.CALLS_DISCARDED)
     space = model_space(step)
     if points_of((difference.asked or difference.done)[0]) and space != step.area:
-        evidence["note"] = f"points are on the {step.area.size} screen; the model aimed in {space.size}"
+        evidence["note"] = f"points are on the {step.screen.size} screen; the model aimed in {space.size}"
+    if step.exchange.targets:
+        evidence["target"] = ", ".join(target.name for target in step.exchange.targets)
     message, cause = _diagnose(difference, is_off_screen)
     # Unrecognised words may have told the model of the omission, and a harness without a history has no way to.
     is_doubtful = (difference.only_omits or is_off_screen) and step.told == "unrecognised"

@@ -34,6 +34,7 @@ from simdesk.core.llm.descriptions import describe_actions
 from simdesk.core.trace.events import ClipboardEvent, Event, FaultInjected, InputEvent
 
 ROUNDING_PIXELS = 2
+_GROUNDER_PIXELS = 6
 HARMLESS_ACTIONS = (Move, KeyUp, ButtonUp)
 """A harness may park the pointer and release keys and buttons without being asked."""
 UNFINISHED_ACTIONS = (ButtonDown, KeyDown)
@@ -98,7 +99,7 @@ def is_comparable(step: Step) -> bool:
     A reply that also calls another tool is not comparable, since a shell tool may give input too.
     """
     exchange, input_events = step.exchange, step.of(InputEvent)
-    # `_applied_inputs` recognises a paste only as one chord, and not as keys that go down one by one.
+    # `applied_inputs` recognises a paste only as one chord, and not as keys that go down one by one.
     may_hide_a_paste = step.of(ClipboardEvent) and any(isinstance(event.action, KeyDown) for event in input_events)
     # `device` is set only for a device other than the first, and `Operate` is an accessibility action.
     uses_another_route = any(
@@ -112,6 +113,8 @@ def is_comparable(step: Step) -> bool:
         bool(exchange.dialect)
         and min(model_space(step).size) > 0
         and not step.has_unsupported_action
+        and all(target.bounds for target in exchange.targets)
+        and not step.has_failed_grounder
         and not _aims_at_padding(step)
         and "changed-scale" not in step.desktop_faults
         and step.calls_only_the_computer
@@ -128,7 +131,10 @@ def compare_step(step: Step, actions: Iterable[Action], events: Sequence[Event] 
         map_points(action, lambda at: project(at, space, area)) for action in actions if isinstance(action, Input)
     ]
     events = step.events if events is None else events
-    done_inputs = list(_applied_inputs(events))
+    done_inputs = list(applied_inputs(events))
+    if step.exchange.targets:
+        aimed_at = [point for action in asked_inputs for point in points_of(action)]
+        done_inputs = [map_points(action, lambda at: _snapped(at, aimed_at, step)) for action in done_inputs]
     if asked_inputs == done_inputs:
         return Difference([], [], tolerance)
     pointers = (event.pointer for event in (*events, *step.events) if isinstance(event, InputEvent))
@@ -149,6 +155,24 @@ def compare_step(step: Step, actions: Iterable[Action], events: Sequence[Event] 
     return difference._replace(done=[gesture for gesture in difference.done if not isinstance(gesture, exempt_types)])
 
 
+def _snapped(point: Point, aimed_at: Sequence[Point], step: Step) -> Point:
+    """Returns the asked point of the named element that holds `point`, since any part of that element will do.
+
+    A grounder gives the element's centre, so after one has answered, only its rounding is allowed for.
+    """
+    space, area = model_space(step), step.area
+    for bounds in (target.bounds for target in step.exchange.targets if target.bounds):
+        start, end = (
+            project(corner, space, area) for corner in (Point(bounds.x, bounds.y), Point(bounds.right, bounds.bottom))
+        )
+        element = Rect(*start, end.x - start.x + 1, end.y - start.y + 1)
+        for asked in filter(element.contains, aimed_at):
+            is_near = max(abs(asked.x - point.x), abs(asked.y - point.y)) <= _GROUNDER_PIXELS
+            if is_near or (element.contains(point) and not step.grounder_calls):
+                return asked
+    return point
+
+
 def compare_gestures(asked: list[Input], done: list[Input], tolerance: int) -> Difference:
     """Returns both lists of gestures without the beginning on which they agree."""
     agreements = (_agree(one, other, tolerance) for one, other in zip(asked, done, strict=False))
@@ -161,7 +185,7 @@ def is_reordered(step: Step, difference: Difference) -> bool:
     space = model_space(step)
     inputs = (action for action in step.asked if isinstance(action, Input))
     asked = [map_points(action, lambda at: project(at, space, step.area)) for action in inputs]
-    unmatched = [event for action in _applied_inputs(step.events) for event in split_into_primitives(action)]
+    unmatched = [event for action in applied_inputs(step.events) for event in split_into_primitives(action)]
     for wanted in (event for action in asked for event in split_into_primitives(action)):
         if not (found := next((event for event in unmatched if _agree(wanted, event, difference.tolerance)), None)):
             return False
@@ -196,7 +220,7 @@ def _single_strokes(sequence: list[Input]) -> Iterator[Input]:
             yield gesture
 
 
-def _applied_inputs(events: Iterable[Event]) -> Iterator[Input]:
+def applied_inputs(events: Iterable[Event]) -> Iterator[Input]:
     """Yields the input that the desktop did not refuse. Pasting text that the harness has copied counts as typing."""
     copied_text = None
     for event in events:

@@ -13,6 +13,7 @@ from PIL import ImageChops, ImageOps
 from simdesk.checks import causes
 from simdesk.checks.comparison import model_space
 from simdesk.checks.exemptions import DRIVER_LOSS_FAULTS, fired_faults
+from simdesk.checks.other_views import judge_grounder_pictures, judge_listings
 from simdesk.checks.steps import Step, steps
 from simdesk.checks.unsupported import any_unsupported
 from simdesk.core.computer.actions import ButtonUp, Input, KeyUp, Move, Screenshot, Wait
@@ -43,6 +44,7 @@ def frame(trace: Trace) -> Iterator[Verdict]:
     lost_driver = not DRIVER_LOSS_FAULTS.isdisjoint(fired_faults(trace))
     judged = (_judge_frame_after(step, trace, first_requests, lost_driver) for step in steps(trace))
     verdicts = [verdict for verdict in judged if verdict] + ([] if lost_driver else [*_judge_lost_screenshots(trace)])
+    verdicts += [*judge_listings(trace), *judge_grounder_pictures(trace)]
     if verdicts:
         yield from verdicts
         return

@@ -14,7 +14,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from simdesk.core.computer.actions import Action, Finish, Input, Program, Screenshot, Unknown, Wait
+from simdesk.core.computer.actions import (
+    Action,
+    ButtonUp,
+    Finish,
+    Input,
+    KeyUp,
+    Move,
+    Program,
+    Screenshot,
+    Unknown,
+    Wait,
+)
 from simdesk.core.computer.driver import Operate
 from simdesk.core.computer.geometry import Rect
 from simdesk.core.images import mark
@@ -110,6 +121,11 @@ class Step:
         """The actions that the harness dispatched and the desktop did not refuse, in the desktop's coordinates."""
         return [event.action for event in self.of(InputEvent) if event.receipt.effect != "not_applied"]
 
+    @property
+    def inputs(self) -> list[Input | Operate]:
+        """What was done that may change the screen, which a wait, a pointer move or a release hardly does."""
+        return [action for action in self.done if not isinstance(action, Wait | Move | KeyUp | ButtonUp)]
+
     @cached_property
     def news(self) -> tuple[Message, ...]:
         """The messages that the next request has after the model's last turn: what the model was told."""
@@ -204,6 +220,18 @@ class Step:
     def is_discarded(self) -> bool:
         """Whether the reply was neither acted on nor kept, such as one sample of several, or an intended summary."""
         return bool(self.asked) and not self.of(InputEvent) and not self.asked_in_history
+
+    @property
+    def grounder_calls(self) -> list[Exchange]:
+        """The side calls that turn this step's descriptions into points."""
+        return [exchange for exchange in self.of(Exchange) if exchange.role == "grounder"]
+
+    @property
+    def has_failed_grounder(self) -> bool:
+        """Whether a grounder gave no point and the harness gave no input, which is all that it could do."""
+        has_bad_answer = any(event.fault.kind == "poor-summary" for event in self.of(FaultInjected))
+        has_failed = any(not exchange.reply or has_bad_answer for exchange in self.grounder_calls)
+        return has_failed and all(isinstance(action, Wait) for action in self.done)
 
     @property
     def has_unsupported_action(self) -> bool:

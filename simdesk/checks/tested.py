@@ -26,7 +26,7 @@ CONNECT_ADVICE = "point the harness's SDK at $ANTHROPIC_BASE_URL or $OPENAI_BASE
 _CRASHED_OR_HUNG = ("crashed", "hung")
 _MAX_LISTED_TOOLS = 8
 _DEFAULT_ADVICE = {
-    ONLY_SIDE_CALLS: "offer the model a computer tool, or name the harness's reply format with --dialect",
+    ONLY_SIDE_CALLS: "run `simdesk init` with your command, which shows the prompt and gives a reply format to edit",
     "simdesk does not simulate": "avoid that call under test, or give the harness the real tools with --x11",
     "simdesk does not serve": "switch that request off under test, or send it to a server of your own",
     "the task spans several devices": "leave this scenario out, or use a harness for the device SDK",

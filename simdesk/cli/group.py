@@ -37,6 +37,7 @@ class LazyGroup(click.Group):
     cls=LazyGroup,
     package="simdesk.cli",
     summaries={
+        "init": "Find out how to drive a harness, and save that in pyproject.toml.",
         "run": "Run a harness on scenarios and check its behaviour.",
         "fuzz": "Search for bugs in a harness, and shrink each to a small case.",
         "replay": "Run a harness on a saved case or on recorded model replies.",

@@ -13,12 +13,13 @@ from simdesk.core.computer.actions import Action
 from simdesk.core.llm.conversation import Reply, images_in
 from simdesk.core.scenario.faults import Detour, Fault
 from simdesk.core.trace.events import Trace
-from simdesk.provider.dialects import DialectDetector
-from simdesk.provider.dialects.verb_access import verbs_of
+from simdesk.provider.dialects import dialect_in_trace
+from simdesk.provider.dialects.declared.dialect import written
+from simdesk.provider.dialects.json_tools import verbs_of
 from simdesk.provider.models.model import Prompt
 from simdesk.simulation.faults.call_source import call_indexes
 from simdesk.simulation.faults.http import CONNECTION_FAULTS, can_break_connection
-from simdesk.simulation.faults.replies import REPLY_FAULTS
+from simdesk.simulation.faults.replies import REPLY_FAULTS, apply_reply_fault
 
 Item = list[Detour]
 FIRST_CALL = 2
@@ -45,8 +46,8 @@ class Interface:
         """`trace` is a run of the harness."""
         driving = [exchange for exchange in trace.answered if exchange.dialect and not exchange.aside]
         exchange = next((each for each in driving if images_in(each.request.messages)), trace.exchanges[0])
-        detector = DialectDetector(trace.case.settings.dialect, trace.case.settings.tools)
-        self.prompt = Prompt(exchange.request, exchange.number, detector(exchange.request), exchange.space)
+        dialect = dialect_in_trace(trace.case.settings, exchange)
+        self.prompt = Prompt(exchange.request, exchange.number, dialect, exchange.space)
         self.verbs = verbs_of(self.prompt.dialect)
         self.startup_calls = trace.calls_by_request.get(0, Counter())
         """The calls to each port that the harness makes before its first request."""
@@ -56,8 +57,12 @@ class Interface:
         reply = REPLY_FAULTS["detour"](Reply(()), self.prompt, planned)
         for fault in planned.faults:
             if reply and fault.kind in REPLY_FAULTS:
-                reply = REPLY_FAULTS[fault.kind](reply, self.prompt, fault)
-            elif reply and fault.kind in CONNECTION_FAULTS and not can_break_connection(fault, reply, self.prompt):
+                reply = apply_reply_fault(reply, self.prompt, fault)
+            elif (
+                reply
+                and fault.kind in CONNECTION_FAULTS
+                and not can_break_connection(fault, written(reply, self.prompt.dialect), self.prompt)
+            ):
                 return None
         return reply
 

@@ -1,17 +1,18 @@
 """Handles a request to the fake provider: parses it, validates it, gets a model's reply and builds the response.
 
-`Endpoint.receive` parses and validates, `Endpoint.answer` adds the reply, and `build_response` serialises the result.
-The steps are separate so that the simulation can inject faults between them, and so that a log can supply a real
-vendor's reply in place of a model's.
+`Endpoint.receive` parses and validates, `admit` classifies the request and bills its prompt, `complete` adds the
+model's reply, and `build_response` serialises the result. The steps are separate so that the simulation can inject
+faults between them, and so that a log can supply a real vendor's reply in place of a model's.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from simdesk.core.images.store import ImageStore
-from simdesk.core.llm.conversation import Message, Reply, Request, texts_in
+from simdesk.core.llm.conversation import Block, Message, Reply, Request, texts_in
 from simdesk.core.llm.exchange import ApiError, ContextEdit, Exchange
 from simdesk.core.llm.http import HttpRequest, HttpResponse
 from simdesk.provider import context_edits, rules
@@ -33,6 +34,17 @@ _KEY_HEADERS = ("x-api-key", "x-goog-api-key", "api-key", "authorization")
 _COUNT_FIELDS = {"responses": {"object": "response.input_tokens"}}
 
 ModelFunction = Callable[[Prompt], Reply]
+
+
+class Admitted(NamedTuple):
+    """A request that is ready for the model."""
+
+    exchange: Exchange
+    prompt: Prompt
+    summary: tuple[Block, ...]
+    """The vendor's own compaction of the history, which starts the reply."""
+    fixed_reply: Reply | None
+    """The reply, if the request's settings leave the model no turn."""
 
 
 class Endpoint:
@@ -61,14 +73,14 @@ class Endpoint:
         except Malformed as error:
             return replace(exchange, rejection=ApiError("shape", str(error)))
 
-    def answer(self, exchange: Exchange, http_request: HttpRequest, model: ModelFunction) -> Exchange:
-        """Have `model` answer a request that was not rejected, and return the exchange with its reply and usage."""
+    def admit(self, exchange: Exchange, http_request: HttpRequest, summarise: ModelFunction) -> Admitted:
+        """Apply the vendor's context edits to a request that was not rejected, classify it and bill its prompt."""
         request, model_spec = exchange.request, self.annotator.catalog[exchange.request.model]
         edited = self.edited_request(exchange)
         compacts, pauses = context_edits.plan_compaction(edited, model_spec)
         summary = []
         if compacts:
-            summary_reply = model(Prompt(edited, exchange.number, dialect=None, space=None, is_side_call=True))
+            summary_reply = summarise(Prompt(edited, exchange.number, dialect=None, space=None, role="summariser"))
             text = " ".join(texts_in([Message("assistant", summary_reply.blocks)]))
             signature = {"signature": sign_compaction(text, request)} if "compaction" in request.options else {}
             summary = [compaction_block(text, **signature)]
@@ -78,21 +90,17 @@ class Endpoint:
             exchange = replace(exchange, edits=(*exchange.edits, edit))
             edited = replace(edited, messages=(Message("user", tuple(summary)),), markers=())
         exchange = self.annotator.annotate_request(exchange, _api_key(http_request), edited)
-        if compacts and pauses:
-            reply = Reply((), "compaction")
-        elif request.options.get("max_tokens") == 0:
-            reply = Reply((), "length")
-        else:
-            reply = model(
-                Prompt(
-                    edited,
-                    exchange.number,
-                    self.annotator.dialect_for(request),
-                    exchange.space,
-                    is_side_call=exchange.aside,
-                )
-            )
-        reply = self._signer.sign(replace(reply, blocks=(*summary, *reply.blocks)), exchange, model_spec)
+        fixed_reply = Reply((), "length") if request.options.get("max_tokens") == 0 else None
+        prompt = Prompt(edited, exchange.number, self.annotator.dialect_for(request), exchange.space, exchange.role)
+        return Admitted(
+            exchange, prompt, tuple(summary), Reply((), "compaction") if compacts and pauses else fixed_reply
+        )
+
+    def complete(self, admitted: Admitted, reply: Reply) -> Exchange:
+        """Return the exchange with the reply, signed, decoded and billed."""
+        exchange, request = admitted.exchange, admitted.exchange.request
+        model_spec = self.annotator.catalog[request.model]
+        reply = self._signer.sign(replace(reply, blocks=(*admitted.summary, *reply.blocks)), exchange, model_spec)
         if reply.stop == "pause":
             self._paused.add(_user_turns(request))
         if request.api == responses.NAME:

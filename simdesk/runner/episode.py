@@ -1,5 +1,6 @@
 """Runs a harness on a case and returns the trace. Also defines the `Harness` protocol."""
 
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -73,16 +74,24 @@ def run_phases(first_phase: Case, harness: Harness, launch: Launch | None = None
             yield Trace(case, ending=Ending("skipped", reason))
             return
         simulation = Simulation(case)
-        if launch:
-            simulation.limits.monotonic_deadline = REAL_MONOTONIC() + launch.deadline - time.time()
-        try:
-            ending = harness(simulation, launch)
-        except KeyboardInterrupt:
-            ending = Ending("interrupted")
-        if launch:
-            launch.report.own_files.update(simulation.call_sites.harness_files())
-        yield simulation.finish(ending)
+        trace = run_episode(simulation, harness, launch)
+        if simulation.formats.needs_trials and simulation.formats.source and trace.ending.kind != "interrupted":
+            simulation.formats.source.run_trials(case, launch.deadline if launch else math.inf)
+            continue
+        yield trace
         case = next_phase(case, simulation.desktop)
+
+
+def run_episode(simulation: Simulation, harness: Harness, launch: Launch | None) -> Trace:
+    if launch:
+        simulation.limits.monotonic_deadline = REAL_MONOTONIC() + launch.deadline - time.time()
+    try:
+        ending = harness(simulation, launch)
+    except KeyboardInterrupt:
+        ending = Ending("interrupted")
+    if launch:
+        launch.report.own_files.update(simulation.call_sites.harness_files())
+    return simulation.finish(ending)
 
 
 def _skip_reason(case: Case, harness: Harness) -> str | None:

@@ -13,13 +13,15 @@ from simdesk.core.errors import InputError
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import parse_fault
 from simdesk.runner.episode import Harness, HarnessInFolder, TrustedHarness
+from simdesk.runner.format_memory import DetectingHarness
 from simdesk.runner.options import Options, is_built_in_name
 from simdesk.runner.user_modules import import_function, using_user_modules
 
 
 def apply_options(case: Case, options: Options) -> Case:
-    """Returns `case` with the faults, models, dialect, tool names and budget that the options give."""
-    overrides = {name: value for name in ("models", "dialect", "tools", "budget") if (value := getattr(options, name))}
+    """Returns `case` with the faults and the settings that the options give."""
+    names = ("models", "dialect", "tools", "budget", "format", "roles")
+    overrides = {name: value for name in names if (value := getattr(options, name))}
     case = case.with_more_faults(map(parse_fault, options.faults))
     return replace(case, settings=replace(case.settings, **overrides))
 
@@ -35,7 +37,7 @@ def open_policy(options: Options) -> Iterator[Policy]:
 
 
 @contextmanager
-def open_harness(options: Options) -> Iterator[Harness]:
+def open_harness(options: Options) -> Iterator[DetectingHarness]:
     """Yields the harness that the options select, and releases its resources when the block ends."""
     folder = options.folder_for(options.harness_setting)
     with ExitStack() as stack:
@@ -43,7 +45,7 @@ def open_harness(options: Options) -> Iterator[Harness]:
             harness = stack.enter_context(_build_harness(options))
         if folder != Path.cwd():
             harness = HarnessInFolder(harness, folder)
-        yield TrustedHarness(harness) if options.trust else harness
+        yield DetectingHarness(TrustedHarness(harness) if options.trust else harness, options)
 
 
 @contextmanager

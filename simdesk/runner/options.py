@@ -10,6 +10,8 @@ import msgspec
 
 from simdesk.core.computer.geometry import Size
 from simdesk.core.errors import InputError, suggestion
+from simdesk.core.llm.exchange import SideRole
+from simdesk.core.llm.reply_format import ReplyFormat
 from simdesk.core.scenario.case import Budget, ToolNames
 from simdesk.runner.project import Project, find_project
 
@@ -38,6 +40,8 @@ class Options(msgspec.Struct, frozen=True, rename={"settings": "set"}):
     models: tuple[dict[str, Any], ...] = ()
     dialect: str = ""
     tools: ToolNames | None = None
+    format: ReplyFormat | None = None
+    roles: dict[SideRole, str] = {}
     timeout: Annotated[float, msgspec.Meta(gt=0)] = 30.0
     x11: bool = False
     trust: bool = False

@@ -5,6 +5,7 @@ go to `computer`, and its questions go to `user`. All three record their events 
 for the checks.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import count, takewhile
 
@@ -13,14 +14,27 @@ from msgspec.structs import replace
 
 from simdesk.core.computer.actions import Finish
 from simdesk.core.computer.clock import Clock
+from simdesk.core.computer.driver import Tree
 from simdesk.core.computer.geometry import Size
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.images import mark
 from simdesk.core.images.shown import ShownFrame
 from simdesk.core.images.store import FrameView
-from simdesk.core.llm.conversation import Call, Image, Message, Reply, Text, request_contains, texts_in
+from simdesk.core.llm.conversation import (
+    Call,
+    Image,
+    Message,
+    Reply,
+    Request,
+    Text,
+    any_text_contains,
+    images_in,
+    request_contains,
+    texts_in,
+)
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.llm.http import HttpRequest, HttpResponse
+from simdesk.core.llm.listing import listed_tree
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import USER_MESSAGE_KINDS, USER_STOP_KINDS, Fault, FaultSchedule
 from simdesk.core.text import escape_surrogates, plural
@@ -41,17 +55,20 @@ from simdesk.desktop.recorded_screen import RecordedScreen, blank_screen
 from simdesk.process.sandbox import real_time
 from simdesk.provider.annotator import Annotator
 from simdesk.provider.apis import COUNTING_ROUTES, api_at
-from simdesk.provider.catalog import Catalog
-from simdesk.provider.dialects import DialectDetector
+from simdesk.provider.dialects.declared.dialect import written
+from simdesk.provider.dialects.dialect import UnsupportedAction
 from simdesk.provider.endpoint import Endpoint
 from simdesk.provider.models.model import MissingCapability, Model, Prompt, Route, UnsupportedRequest, placeholder_reply
 from simdesk.provider.models.recorded import RecordedModel, RecordingExhausted
+from simdesk.provider.models.script_rules import applicable_rules, decide
 from simdesk.provider.models.scripted import ScriptedModel
+from simdesk.provider.models.side_calls import side_reply
 from simdesk.provider.models.trust import TrustGuard
 from simdesk.simulation.call_sites import CallSites
 from simdesk.simulation.dry_run import route_reaches_goals
 from simdesk.simulation.faults.driver import PERMANENT_FAILURES, FaultInjector
 from simdesk.simulation.faults.http import TIMEOUT_SECONDS
+from simdesk.simulation.formats import FormatSelector
 from simdesk.simulation.limits import EpisodeLimits
 from simdesk.simulation.phases import create_desktop
 from simdesk.simulation.playback import Playback
@@ -63,6 +80,7 @@ _DESKTOP_EVENTS = (InputEvent, ScreenshotEvent, TreeEvent)
 _SCREENSHOT_FAILURES = ("failed-screenshot", "failed-image-tool", "failed-query", *PERMANENT_FAILURES)
 _SLOW_REPLY_SECONDS = 70
 """How long a reply with the fault `slow-reply` takes, unless the fault gives an amount."""
+_KEPT_TREES = 4
 _MIN_IDLE_SECONDS = 0.3
 """A shorter real pause between a response and the next request is recorded as 0."""
 
@@ -93,6 +111,8 @@ class Simulation:
             self._playback = Playback(recording, self._screen, self.user, self._on_fault, self._record_divergence)
         self._views = {mark.BLACK: FrameView(mark.BLACK, Size(1, 1), ())}
         """What was visible in each captured frame, by its frame mark. A black screenshot shows nothing."""
+        self._tree_views: deque[tuple[Tree, FrameView]] = deque(maxlen=_KEPT_TREES)
+        """The latest trees that the harness has read, each with what was visible at that time."""
         self._injector = FaultInjector(schedule, self._playback)
         self.computer = self.device("")
         """The driver of the scenario's first device."""
@@ -106,16 +126,22 @@ class Simulation:
         """
         self.guard = TrustGuard(self)
         scripted = ScriptedModel(
-            scenario, self.shown_frame, self.user_messages, self._can_use_route, self._screenshot_has_failed
+            scenario, self.shown_frame, self._listed_frame, self._can_use_route, self._screenshot_has_failed
         )
         self._working_routes: dict[Route, bool] = {}
         """Caches whether each of the scripted model's alternative routes, such as the shell, reaches the goals."""
         self._model: Model = self._recorded_model or (scripted if scenario.script else placeholder_reply)
-        dialects = DialectDetector(case.settings.dialect, case.settings.tools)
-        endpoint = Endpoint(self.trace.images, Annotator(Catalog(case.settings.models), dialects))
+        self.annotator = Annotator.for_settings(case.settings)
+        self.annotator.scene_of = self.scene_of
+        if scenario.script and not recording:
+            self.annotator.expect_format()
+        self.formats = FormatSelector(self.trace, self.annotator)
+        endpoint = Endpoint(self.trace.images, self.annotator)
         self._provider = TracedProvider(
-            endpoint, self._generate_reply, schedule, self._rewind_recording, self._playback, self.guard
+            endpoint, self.decide, schedule, self._rewind_recording, self._playback, self.guard
         )
+        self.routes: set[str] = set()
+        """The ways in which the harness has reached the desktop, such as "MCP"."""
         self._request_count = 0
         self._auxiliary_ids = count(1)
         self._has_diverged = False
@@ -131,7 +157,9 @@ class Simulation:
         if name and name not in devices:
             raise InputError(f"there is no device {name!r}{suggestion(name, devices)}")
         device = devices[name] if name else self._screen
-        return TracedDriver(name, device, self.clock, self.trace, self.limits, self._injector, self._views)
+        return TracedDriver(
+            name, device, self.clock, self.trace, self.limits, self._injector, self._views, self._tree_views
+        )
 
     def record_unsupported(self, reason: str, lost_action: bool = True) -> None:
         """Records that the harness needed something that simdesk does not simulate. See `Unsupported`."""
@@ -153,6 +181,8 @@ class Simulation:
         # simdesk does not simulate this option of Anthropic's API.
         if api.NAME == "anthropic" and exchange.request.options.get("thread"):
             return self._unknown_route(http_request, " with `thread`")
+        if not exchange.rejection:
+            self.choose_format(exchange.request)
         self._request_count += 1
         self._schedule.count_call("request")
         exchange = replace(exchange, screen=self._current_mark(), idle=idle if idle >= _MIN_IDLE_SECONDS else 0)
@@ -197,14 +227,26 @@ class Simulation:
             self.record_unsupported(reason, lost_action=False)
         return HttpResponse(404, msgspec.json.encode({"error": {"message": reason}}), is_unknown_route=True)
 
-    def _generate_reply(self, prompt: Prompt) -> Reply:
+    def choose_format(self, request: Request) -> None:
+        self.formats.prepare_for(request, self.user_messages(), self.trusted)
+        if self.formats.needs_trials:
+            self.limits.stop(Ending("skipped", "the harness's reply format has yet to be tried"))
+
+    def side_reply(self, prompt: Prompt) -> Reply:
+        return side_reply(prompt, self, lambda text: self.guard.safe_text(text, prompt))
+
+    def decide(self, prompt: Prompt) -> Reply:
         """Returns the model's reply. Ends the episode if the harness lacks a capability or the recording runs out."""
         try:
+            if prompt.is_side_call and self.case.scenario.script and not self._recorded_model:
+                return self.side_reply(prompt)
             reply = self._model(prompt)
-            return reply if self._recorded_model else self.guard.filter_scripted(reply, prompt)
+            reply = reply if self._recorded_model else self.guard.filter_scripted(reply, prompt)
+            written(reply, prompt.dialect)  # Raises if the format cannot hold the reply's text.
+            return reply
         except MissingCapability as missing:
             self.limits.stop(Ending("skipped", str(missing)))
-        except UnsupportedRequest as error:
+        except (UnsupportedRequest, UnsupportedAction) as error:
             self.record_unsupported(str(error))
             return Reply((Text(f"I cannot go on: {error}."),))
         except RecordingExhausted:
@@ -289,6 +331,26 @@ class Simulation:
         placement = self.trace.locate(image)
         view = self._views.get(placement.frame_id) if placement else None
         return ShownFrame(view, placement.span.within(view.size.rect)) if placement and view else None
+
+    def scene_of(self, request: Request) -> ShownFrame | None:
+        """Returns the frame that a request shows, in its newest picture or else in a listing."""
+        images = images_in(request.messages)
+        return self.shown_frame(images[-1]) if images else self._listed_frame(request)
+
+    def _listed_frame(self, request: Request) -> ShownFrame | None:
+        trees = self._tree_views
+        index = listed_tree(request, [tree.nodes for tree, _ in trees]) if trees else None
+        return None if index is None else ShownFrame(trees[index][1], trees[index][1].size.rect)
+
+    def looks_finished(self, request: Request) -> bool:
+        """Whether the request's picture shows the script's end. Without one, whether the acting model has finished."""
+        if scene := self.scene_of(request):
+            rules = applicable_rules(
+                self.case.scenario.script, lambda text: any_text_contains(self.user_messages(), text)
+            )
+            rule, _, action = decide(rules, scene.nodes)
+            return rule is not None and isinstance(action, Finish) and not action.asks
+        return next((each.ends_the_turn for each in reversed(self.trace.answered) if not each.aside), False)
 
     def _current_mark(self) -> str:
         """Returns the frame mark of what the desktop shows now, or "" for a log's screenshots."""

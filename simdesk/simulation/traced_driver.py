@@ -1,5 +1,6 @@
 """Implements the `Driver` that a harness uses in a simulation, which injects faults and traces every call."""
 
+from collections import deque
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -30,6 +31,8 @@ class TracedDriver:
     injector: FaultInjector
     views: dict[str, FrameView]
     """What was visible in each captured frame, by its frame mark. The scripted model reads this table."""
+    tree_views: deque[tuple[Tree, FrameView]]
+    """The latest trees of the first device, each with what was visible when it was read."""
 
     @property
     def area(self) -> Rect:
@@ -89,5 +92,8 @@ class TracedDriver:
     def tree(self) -> Tree:
         self.limits.count_call()
         tree = self.injector.tree(self.device)
+        if isinstance(self.device, Device) and not self.name:
+            self.device.screenshot()  # This redraws the canvas, from which the view is taken.
+            self.tree_views.append((tree, replace(self.device.view(), time=self.clock.now)))
         self.trace.events.append(TreeEvent(self.clock.now, tree, self.name))
         return tree

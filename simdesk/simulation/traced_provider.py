@@ -11,11 +11,13 @@ import msgspec
 from msgspec.structs import replace
 
 from simdesk.core.computer.clock import EPOCH
+from simdesk.core.llm.conversation import Reply
 from simdesk.core.llm.exchange import Exchange, Usage
 from simdesk.core.llm.http import HttpRequest, HttpResponse
 from simdesk.core.scenario.faults import FAULT_KINDS, FaultSchedule
+from simdesk.provider.dialects.declared.dialect import written
 from simdesk.provider.endpoint import Endpoint, build_response
-from simdesk.provider.models.model import Model
+from simdesk.provider.models.model import Model, Prompt
 from simdesk.provider.models.trust import TrustGuard
 from simdesk.simulation.faults import http
 from simdesk.simulation.faults.reply_injector import ReplyInjector
@@ -44,18 +46,41 @@ class TracedProvider:
         self.endpoint = endpoint
         self._schedule = schedule
         self._playback = playback
-        self._replies = ReplyInjector(model, schedule, on_reply_lost, guard)
+        self._model = model
+        self._replies = ReplyInjector(schedule, on_reply_lost, guard)
         self._permanent_failures: list[Exchange] = []
         """The exchanges that got a fatal error. The same request gets the same error whenever it is sent again."""
 
     def answer(self, exchange: Exchange, http_request: HttpRequest) -> tuple[Exchange, HttpResponse]:
         """Completes an exchange that holds a parsed request, and returns it with the HTTP response.
 
-        A rejection, a logged error or an injected error takes the place of a reply. Otherwise the model replies, and a
-        fault may then alter the reply, break the connection or inflate the reported usage.
+        This is the whole pipeline of a request: inject errors, classify and observe, decide, inject reply faults, write
+        the reply in the harness's format, bill, and serialise.
+        """
+        if failed := self._fail(exchange):
+            return failed
+        admitted = self.endpoint.admit(exchange, http_request, self._summarise)
+        prompt = admitted.prompt
+        reply = admitted.fixed_reply or self._replies.inject(self._model(prompt), prompt)
+        exchange = self._replies.annotate(self.endpoint.complete(admitted, written(reply, prompt.dialect)))
+        if broken := self._replies.break_connection(exchange):
+            self.endpoint.undo_last_reply(exchange)
+            return broken
+        if not exchange.aside and self._schedule.fire_first_due("request", ["full-context"]):
+            # Only the response reports the inflated usage. The trace keeps the true one.
+            context_window = self.endpoint.annotator.catalog[exchange.request.model].context_window
+            return exchange, build_response(
+                replace(exchange, usage=_with_nearly_full_context(exchange.usage, context_window))
+            )
+        return exchange, build_response(exchange)
 
-        In an exchange, `rejection` is the error for an invalid request, `injected` is one from a fault or a log, and
-        `aside` marks a side call, such as one for a summary.
+    def _summarise(self, prompt: Prompt) -> Reply:
+        return self._replies.inject(self._model(prompt), prompt)
+
+    def _fail(self, exchange: Exchange) -> tuple[Exchange, HttpResponse] | None:
+        """Returns the error that takes the place of a reply, if there is one.
+
+        In an exchange, `rejection` is the error for an invalid request, and `injected` is one from a fault or a log.
         """
         annotator = self.endpoint.annotator
         model_spec = annotator.catalog[exchange.request.model]
@@ -75,15 +100,7 @@ class TracedProvider:
             if FAULT_KINDS[fault.kind].severity == "fatal":
                 self._permanent_failures.append(exchange)
             return exchange, response
-        exchange = self._replies.annotate(self.endpoint.answer(exchange, http_request, self._replies.reply_to))
-        if broken := self._replies.break_connection(exchange):
-            self.endpoint.undo_last_reply(exchange)
-            return broken
-        if not exchange.aside and self._schedule.fire_first_due("request", ["full-context"]):
-            # Only the response reports the inflated usage. The trace keeps the true one.
-            inflated_usage = _with_nearly_full_context(exchange.usage, model_spec.context_window)
-            return exchange, build_response(replace(exchange, usage=inflated_usage))
-        return exchange, build_response(exchange)
+        return None
 
 
 def _with_nearly_full_context(usage: Usage, context_window: int) -> Usage:

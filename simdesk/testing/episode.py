@@ -24,6 +24,7 @@ from simdesk.report.terminal import advice_line, evidence_lines, harness_line, v
 from simdesk.runner.in_process import HARNESS_EXCEPTIONS, ending_for_exception
 from simdesk.runner.sim import Sim, patching_process
 from simdesk.runner.watchdog import Watchdog, is_episode_over
+from simdesk.simulation.formats import FormatSource
 from simdesk.simulation.limits import EpisodeOver
 from simdesk.simulation.simulation import Simulation
 
@@ -74,12 +75,22 @@ class Episode(Sim):
     Reading `trace` or `verdicts`, calling `assert_sound` and leaving a `with` block all close it.
     """
 
-    def __init__(self, case: Case, policy: Policy, path: Path, trusted: bool, inputs: Inputs, timeout: float) -> None:
+    def __init__(
+        self,
+        case: Case,
+        policy: Policy,
+        path: Path,
+        trusted: bool,
+        inputs: Inputs,
+        timeout: float,
+        formats: FormatSource,
+    ) -> None:
         self._inputs = inputs
         self._policy = policy
         self._path = path
         self._simulation = Simulation(case)
         self._simulation.trusted = trusted
+        self._simulation.formats.source = formats
         self._trace: Trace | None = None
         self.was_judged = False
         """Whether the test has asked for the verdicts or the trace."""

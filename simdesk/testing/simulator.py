@@ -33,6 +33,7 @@ from simdesk.report.terminal import advice_line, harness_line
 from simdesk.runner.archive import Archive
 from simdesk.runner.cases import case_from_source, scenario_case
 from simdesk.runner.episode import Harness, run_phases
+from simdesk.runner.format_memory import DetectingHarness, FormatMemory
 from simdesk.runner.from_options import apply_options, open_harness, open_policy
 from simdesk.runner.options import Options
 from simdesk.runner.sim import Sim, open_function_harness
@@ -96,7 +97,13 @@ class Simulator:
         with using_sources([source]) as inputs:
             case = self._build_case(source, faults, budget)
         self._episode = Episode(
-            case, self._policy_ignoring(ignore), self._case_path(), self._options.trust, inputs, self._options.timeout
+            case,
+            self._policy_ignoring(ignore),
+            self._case_path(),
+            self._options.trust,
+            inputs,
+            self._options.timeout,
+            FormatMemory(self._options, None),
         )
         unjudged = [episode for episode in self._started_episodes if not episode.was_judged]
         self._started_episodes = [*unjudged, self._episode]
@@ -226,16 +233,21 @@ class Simulator:
     def _harness_name(self, function: Callable[[Sim], object] | None) -> str:
         return getattr(function, "__qualname__", repr(function)) if function else self._options.harness_name
 
-    def _open_harness(self, function: Callable[[Sim], object] | None) -> contextlib.AbstractContextManager[Harness]:
-        """Ends any open episode, and returns `function` as a harness, or else the harness of `[tool.simdesk]`."""
+    @contextlib.contextmanager
+    def _open_harness(self, function: Callable[[Sim], object] | None) -> Iterator[Harness]:
+        """Ends any open episode, and yields `function` as a harness, or else the harness of `[tool.simdesk]`."""
         self.close()
         if function and not callable(function):
             raise InputError(f"the harness comes first, and is a function of a sim, not {function!r}")
+        options = replace(self._options, out=str(self._root / self._options.out))
         if function:
-            return open_function_harness(function, self._options.timeout)
+            with open_function_harness(function, options.timeout) as harness:
+                yield DetectingHarness(harness, options, self._current_test().nodeid)
+            return
         if self._options.harness_setting not in self._options.from_project:
             raise InputError("name your harness under [tool.simdesk], as `command` or `harness`", "pyproject.toml")
-        return open_harness(self._options)
+        with open_harness(options) as named:
+            yield named
 
 
 def _catching_test_errors(harness: Callable[[Sim], object], errors: list[BaseException]) -> Callable[[Sim], object]:
@@ -253,6 +265,8 @@ def _catching_test_errors(harness: Callable[[Sim], object], errors: list[BaseExc
             await coroutine
 
     def run(sim: Sim) -> object:
+        # Any earlier error is from a trial of the reply format, which is never judged.
+        errors.clear()
         with catching():
             result = harness(sim)
             if inspect.iscoroutine(result):

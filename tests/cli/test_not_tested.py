@@ -24,8 +24,8 @@ def test_a_sound_harness_is_tested(cli):
 @pytest.mark.parametrize(
     ("changes", "advice"),
     [
-        (["tools=none"], "--dialect"),
-        (["tools=none", "crash=1"], "--dialect"),
+        (["tools=none"], "simdesk init"),
+        (["tools=none", "crash=1"], "simdesk init"),
         (["tools=unmapped"], "[tool.simdesk.tools]"),
         (["tools=unmapped", "crash=1"], "[tool.simdesk.tools]"),
         (["route=1"], "switch that request off"),

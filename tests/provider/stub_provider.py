@@ -16,6 +16,11 @@ from simdesk.runner.intercept import intercepting_httpx
 PATHS = {"anthropic": "/v1/messages", "chat": "/v1/chat/completions", "responses": "/v1/responses"}
 
 
+def answer(endpoint, exchange, request, model):
+    admitted = endpoint.admit(exchange, request, model)
+    return endpoint.complete(admitted, admitted.fixed_reply or model(admitted.prompt))
+
+
 class StubProvider:
     """An HTTP handler that answers with `reply` at the time `now`, and keeps the `exchanges` and `prompts`.
 
@@ -32,7 +37,7 @@ class StubProvider:
         exchange = self.endpoint.receive(api_at(request.path), request, len(self.exchanges) + 1, self.now)
         if request.path.endswith("count_tokens"):
             return self.endpoint.count_tokens(exchange)
-        self.exchanges.append(exchange if exchange.rejection else self.endpoint.answer(exchange, request, self.model))
+        self.exchanges.append(exchange if exchange.rejection else answer(self.endpoint, exchange, request, self.model))
         return build_response(self.exchanges[-1])
 
     def model(self, prompt):

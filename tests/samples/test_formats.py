@@ -11,7 +11,7 @@ from msgspec import inspect
 
 from simdesk.agents import journal
 from simdesk.checks import baseline
-from simdesk.core.scenario.case import Case
+from simdesk.core.scenario.case import Case, CaseSettings
 from simdesk.core.scenario.inventory import Inventory
 from simdesk.core.scenario.spec import Scenario
 from simdesk.core.trace.records import ImageRecord, Record, TraceHeader
@@ -36,6 +36,11 @@ ROOTS = {
 }
 
 
+def encoded(default):
+    # The defaults of the settings have their own lines.
+    return "{}" if default == CaseSettings() else msgspec.json.encode(default).decode()
+
+
 def lines_of(kind, place, listed):
     """Each struct is listed once, at the first place where it occurs."""
     match kind:
@@ -48,7 +53,7 @@ def lines_of(kind, place, listed):
             for index, field in enumerate(kind.fields):
                 field_place = f"{place}.{field.encode_name}" if is_struct else f"{place}[{index}]"
                 has_default = field.default is not msgspec.NODEFAULT
-                yield f"{field_place} = {msgspec.json.encode(field.default).decode()}" if has_default else field_place
+                yield f"{field_place} = {encoded(field.default)}" if has_default else field_place
                 yield from lines_of(field.type, field_place, listed)
         case inspect.LiteralType():
             yield from (f"{place} is {value!r}" for value in kind.values)

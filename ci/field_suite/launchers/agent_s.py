@@ -10,7 +10,8 @@ from gui_agents.s3.agents.agent_s import AgentS3
 from gui_agents.s3.agents.grounding import OSWorldACI
 
 planner = {"engine_type": "openai", "model": "gpt-5-2025-08-07", "base_url": os.environ["OPENAI_BASE_URL"]}
-grounder = planner | {"model": "ui-tars-1.5-7b", "grounding_width": 1920, "grounding_height": 1080}
+(picture := pyautogui.screenshot()).thumbnail((2400, 2400))  # UI-TARS-1.5 answers in the picture's pixels.
+grounder = planner | {"model": "ui-tars-1.5-7b", "grounding_width": picture.width, "grounding_height": picture.height}
 agent = AgentS3(planner, OSWorldACI(None, "linux", planner, grounder, *pyautogui.size()), platform="linux")
 for _ in range(100):
     screenshot = pyautogui.screenshot()

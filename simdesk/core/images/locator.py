@@ -57,7 +57,7 @@ class PictureLocator:
         """For each image that came in answer to a zoom, the number of requests before that."""
         self._sent: dict[Size, list[tuple[Image, _Moment]]] = defaultdict(list)
         """The last new picture of each request, by its size."""
-        self._precedents: dict[Size, list[_Precedent]] = defaultdict(lambda: [_Precedent()])
+        self._precedents: dict[Size, list[_Precedent]] = {}
         """Item n is what is known from the first n pictures in `_sent`. The lists grow on demand."""
         self._matches: dict[tuple[str, _Moment], FrameMatch | None] = {}
 
@@ -98,7 +98,7 @@ class PictureLocator:
         return moment.follows_zoom or self._zooms.get(image.key, moment.request_count) < moment.request_count
 
     def _precedent(self, size: Size, moment: _Moment) -> _Precedent:
-        sent, precedents = self._sent[size], self._precedents[size]
+        sent, precedents = self._sent[size], self._precedents.setdefault(size, [_Precedent()])
         count = bisect_left(sent, moment.request_count, key=lambda entry: entry[1].request_count)
         for image, earlier_moment in sent[len(precedents) - 1 : count]:
             precedents.append(self._updated(precedents[-1], image, earlier_moment))
@@ -145,4 +145,7 @@ class PictureLocator:
         return match or (FrameMatch(mark.BLACK, _EQUAL) if may_be_black else None)
 
     def _grey(self, image: Image) -> LazyImage:
-        return LazyImage(partial(self.store.data.get, image.key, b""), image.size)
+        return LazyImage(partial(self._bytes_of, image.key), image.size)
+
+    def _bytes_of(self, key: str) -> bytes:
+        return self.store.data.get(key, b"")

@@ -39,6 +39,7 @@ TRACE = _json_kind("trace")
 # Such a trace lists "truth", the true state of the desktop, under "lacks", the information that it is missing.
 SIMULATED_TRACE = TRACE._replace(signature=re.compile(TRACE.signature.pattern + rb'(?!.*"lacks":\[[^]]*"truth")'))
 CORPUS = _json_kind("corpus")
+DETECTION = _json_kind("detection")
 JOURNAL = _json_kind("journal")
 INVENTORY = _json_kind("inventory")
 SUITE = _json_kind("suite")

@@ -11,8 +11,11 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from simdesk.core.computer.actions import Action, Finish
-from simdesk.core.computer.geometry import Size
+from simdesk.core.computer.geometry import Rect, Size
 from simdesk.core.llm.conversation import Reply, Request
+
+SideRole = Literal["grounder", "planner", "reflector", "judge", "extractor", "summariser", "connection test"]
+"""What a request that does not drive the computer is for."""
 
 
 class ApiError(Struct, frozen=True, omit_defaults=True):
@@ -104,6 +107,14 @@ class Asked(Struct, frozen=True):
     actions: tuple[Action, ...]
 
 
+class Target(Struct, frozen=True):
+    """An element at which a call aims by name: by a description, by its visible text, or by its id in a listing."""
+
+    name: str
+    bounds: Rect | None
+    """Where the request showed it, in the model's coordinates. None if that is unknown."""
+
+
 class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     """One request and its outcome: a `reply`, a `rejection`, an `injected` error or a `lost` reply."""
 
@@ -189,6 +200,10 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     """How many characters each event of the stream carries, if a fault has chosen that."""
     has_scroll_unit: bool = False
     """True if the reply asks for a scroll, with a tool that says in which unit it measures the length."""
+    targets: tuple[Target, ...] = ()
+    """The elements that the reply names. In `asked`, each is given as its centre."""
+    role: str = ""
+    """What a side call is for, such as "grounder" or "judge". Empty for a request that drives the computer."""
 
     @property
     def actions(self) -> list[Action]:

@@ -14,6 +14,10 @@ from typing import NamedTuple
 _MAX_CLOSING_TAGS = 20
 """At most this many closing tags are tried as the end of one block."""
 _LINE_END_OR_TAG = re.compile(r"[ \t]*(\r?\n|<|\Z)")
+_LEADING_REASONING = re.compile(
+    r"\A(?:\s*<(think(?:ing)?)>.*?(?:</\1>|\Z)|(?:(?!<think).)*?</think>(?=\s*(?:\n|<|\Z)))", re.IGNORECASE | re.DOTALL
+)
+"""A chat template may have written the opening tag itself."""
 
 
 class TaggedText(NamedTuple):
@@ -57,6 +61,11 @@ def find_tagged_blocks(text: str, tag: str, is_complete: Callable[[str], bool] =
             blocks.append((text[start : end.start() if end else None], bool(end)))
             position = end.end() if end else len(text)
     return TaggedText(blocks, "".join([*outside, text[position:]]).strip())
+
+
+def without_reasoning(text: str) -> str:
+    """Returns the text without the `<think>` or `<thinking>` section that starts it."""
+    return _LEADING_REASONING.sub("", text)
 
 
 def parse_python(source: str) -> ast.Module | str:

@@ -20,7 +20,8 @@ from simdesk.core.io.files import MEGABYTE, decode_json, read_text, require_vers
 from simdesk.core.io.output_kinds import CASE
 from simdesk.core.io.outputs import write_output
 from simdesk.core.llm.conversation import Reply
-from simdesk.core.llm.exchange import ApiError, Asked
+from simdesk.core.llm.exchange import ApiError, Asked, SideRole
+from simdesk.core.llm.reply_format import ReplyFormat
 from simdesk.core.scenario.faults import Detour, Fault
 from simdesk.core.scenario.lint import lint_scenario
 from simdesk.core.scenario.snapshot import Snapshot
@@ -151,6 +152,10 @@ class CaseSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """The name of the action dialect to use. If it is empty, the dialect is detected from each request."""
     tools: ToolNames = ToolNames()
     budget: Budget = Budget()
+    format: ReplyFormat | None = None
+    """The harness's own reply format, as it was declared or detected."""
+    roles: dict[SideRole, str] = {}
+    """For a role, a phrase that only its requests have, in their model's name or in their prompt."""
 
 
 class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -2,7 +2,8 @@
 
 A dialect encodes actions as the blocks of a reply, and decodes such blocks into actions. `dialect` defines the
 protocol. `anthropic`, `openai`, `gemini` and `functions` recognise tools that take JSON arguments, and share the
-implementation in `json_tools`. `qwen` and `code` handle actions that are written in the text of a reply.
+implementation in `json_tools`. `declared` handles any format that templates describe, such as that of `qwen`, and
+`code` handles whole programs.
 """
 
 from collections.abc import Hashable
@@ -14,11 +15,17 @@ import msgspec
 
 from simdesk.core.errors import InputError, suggestion
 from simdesk.core.llm.conversation import Message, Request, Tool, texts_in
-from simdesk.core.scenario.case import ToolNames
+from simdesk.core.llm.exchange import Exchange
+from simdesk.core.llm.reply_format import ReplyFormat
+from simdesk.core.scenario.case import CaseSettings, ToolNames
 from simdesk.provider.dialects import anthropic, code, functions, gemini, openai, qwen
-from simdesk.provider.dialects.dialect import DeclaredTools, Dialect
+from simdesk.provider.dialects.declared.coordinates import STATED, grid_named
+from simdesk.provider.dialects.declared.dialect import NAME as DECLARED
+from simdesk.provider.dialects.declared.dialect import DeclaredDialect, declared_dialect
+from simdesk.provider.dialects.dialect import DeclaredTools, Dialect, instructions_of
 from simdesk.provider.dialects.json_tools import JsonToolDialect
 from simdesk.provider.dialects.name_mapping import validate_tool_names
+from simdesk.provider.dialects.verbs import CoordinateGrid
 
 
 class DialectFamily(Hashable, Protocol):
@@ -73,7 +80,25 @@ def _search(
     verbs = functions.find_verbs(tools, msgspec.json.decode(names_json, type=ToolNames))
     declared = DeclaredTools(api, model, tools, system, verbs)
     found = next(filter(None, (family.find(declared, forced) for family in families)), None)
-    return replace(found, tools=tools) if isinstance(found, JsonToolDialect) else found
+    return replace(found, tools=tools) if type(found) is JsonToolDialect else found
+
+
+def format_dialect(declaration: ReplyFormat, request: Request) -> DeclaredDialect:
+    """Return the dialect of a request whose harness has that format."""
+    prompt = instructions_of(request) if declaration.coordinates == STATED else ""
+    return _format_dialect(msgspec.json.encode(declaration), grid_named(declaration.coordinates, prompt), request.tools)
+
+
+@lru_cache(maxsize=64)
+def _format_dialect(declaration_json: bytes, grid: CoordinateGrid, tools: tuple[Tool, ...]) -> DeclaredDialect:
+    return replace(declared_dialect(msgspec.json.decode(declaration_json, type=ReplyFormat), grid), request_tools=tools)
+
+
+def dialect_in_trace(settings: CaseSettings, exchange: Exchange) -> Dialect | None:
+    """Return the dialect of an exchange that has been annotated. A format's function is not at hand to read with."""
+    if exchange.dialect == DECLARED and settings.format and not settings.format.function:
+        return format_dialect(settings.format, exchange.request)
+    return DialectDetector(settings.dialect, settings.tools)(exchange.request)
 
 
 dialect_of = DialectDetector()

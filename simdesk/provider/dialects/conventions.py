@@ -14,7 +14,7 @@ from simdesk.provider.dialects.schemas import as_object
 from simdesk.provider.dialects.verbs import CoordinateGrid, Verb
 
 THOUSANDTHS_GRID = CoordinateGrid(THOUSANDTHS)
-_GRIDS_BY_MAXIMUM = {
+GRIDS_BY_MAXIMUM = {
     1: CoordinateGrid(Size(10_000, 10_000), steps_per_unit=10_000),
     100: CoordinateGrid(Size(10_000, 10_000), steps_per_unit=100),
     999: THOUSANDTHS_GRID,
@@ -37,8 +37,8 @@ _WEB_DELTA = re.compile(r"(scroll|delta)_?[xy]", re.IGNORECASE)
 def infer_grid(axes: Sequence[Json], tool_description: str) -> CoordinateGrid:
     """Infer the coordinate system from `axes`, the schemas of a point's parameters, and from the tool's description."""
     limits = {_number(_item_schema(axis), "maximum") for axis in axes}
-    if len(limits) == 1 and (limit := limits.pop()) in _GRIDS_BY_MAXIMUM:
-        return _GRIDS_BY_MAXIMUM[int(limit)]
+    if len(limits) == 1 and (limit := limits.pop()) in GRIDS_BY_MAXIMUM:
+        return GRIDS_BY_MAXIMUM[int(limit)]
     text = " ".join(map(_description, axes))
     if size := _SIZE.search(text):
         return CoordinateGrid(Size(int(size[1]), int(size[2])))
@@ -50,7 +50,7 @@ def infer_grid(axes: Sequence[Json], tool_description: str) -> CoordinateGrid:
     ranges = {int(maximum) for maximum in _RANGE.findall(text)}
     # "0-1000" next to another large number, as in "0-800", is the size of a screen and not a normalised range.
     if len(ranges) == 1 and set(re.findall(r"\d{3,}", text)) <= {"100", "999", "1000"}:
-        return _GRIDS_BY_MAXIMUM[ranges.pop()]
+        return GRIDS_BY_MAXIMUM[ranges.pop()]
     if re.search(r"\b(1000|999) ?[x×,] ?\1\b", text):
         return THOUSANDTHS_GRID
     if "pixel" not in text and _RELATIVE.search(text):
@@ -89,23 +89,30 @@ def scroll_sign(verb: Verb, name: str, forwards: str, backwards: str) -> int:
     """
     sentences = _sentences(_description(verb.parameters.get(name, {})))
     for source in (sentences, _sentences(verb.description)):
-        signs = set()
-        for sentence in source:
-            polarities = re.findall(r"positive|negative", sentence)
-            directions = re.findall(
-                rf"\b({forwards}|{backwards})(?:wards?)?\b", _without_opposite_pairs(sentence, forwards)
-            )
-            # Pair the words in order, as in "positive scrolls down, negative up". True means that positive is forwards.
-            if len(polarities) == len(directions):
-                signs |= {
-                    (polarity == "positive") == (direction == forwards)
-                    for polarity, direction in zip(polarities, directions, strict=True)
-                }
-        if len(signs) == 1:
-            return 1 if signs.pop() else -1
+        if sign := stated_sign(source, forwards, backwards):
+            return sign
     if _WEB_DELTA.fullmatch(name) and not re.search("positive|negative", " ".join(sentences)):
         return 1
     raise UnsupportedAction(f"it does not say whether a positive `{name}` scrolls {forwards} or {backwards}")
+
+
+def stated_sign(sentences: Sequence[str], forwards: str, backwards: str) -> int:
+    """Return 1 if the sentences agree that a positive number goes `forwards`, -1 for `backwards`, and otherwise 0."""
+    signs = set()
+    for sentence in sentences:
+        polarities = re.findall(r"positive|negative", sentence)
+        directions = re.findall(
+            rf"\b({forwards}|{backwards})(?:wards?)?\b", _without_opposite_pairs(sentence, forwards)
+        )
+        # Pair the words in order, as in "positive scrolls down, negative up". True means that positive is forwards.
+        if len(polarities) == len(directions):
+            signs |= {
+                (polarity == "positive") == (direction == forwards)
+                for polarity, direction in zip(polarities, directions, strict=True)
+            }
+    if len(signs) != 1:
+        return 0
+    return 1 if signs.pop() else -1
 
 
 def clamp_to_schema(schema: Json, number: float) -> float:

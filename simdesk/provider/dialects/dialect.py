@@ -5,9 +5,11 @@ from typing import NamedTuple, Protocol
 
 from simdesk.core.computer.actions import Action, Screenshot
 from simdesk.core.computer.geometry import Size
-from simdesk.core.llm.conversation import Block, Image, Reply, Request, Tool, images_in
+from simdesk.core.llm.conversation import Block, Image, Message, Reply, Request, Tool, images_in, texts_in
 from simdesk.core.llm.exchange import Asked
 from simdesk.provider.dialects.verbs import FINISH_VERBS, Verb
+
+_MAX_EXAMPLE_REPLIES = 12
 
 
 class UnsupportedAction(Exception):
@@ -53,6 +55,20 @@ class Dialect(Protocol):
 
     def encode(self, actions: Sequence[Action], turn: int) -> tuple[Block, ...]:
         """Return the blocks that ask for `actions`, or raise `UnsupportedAction`. `turn` makes the call ids unique."""
+
+
+def instructions_of(request: Request) -> str:
+    """Return the text in which a harness may describe its reply format.
+
+    That is the system prompt and all that comes before the first picture, which includes any example replies. Without a
+    picture, it ends at the model's first reply.
+    """
+    messages = [Message("system", request.system), *request.messages]
+    ends = [index + 1 for index, message in enumerate(messages) if images_in([message])]
+    first_reply = next((index for index, message in enumerate(messages) if message.role == "assistant"), None)
+    # A harness that prunes old pictures has its first one after the model's own replies.
+    is_pruned = not ends or sum(message.role == "assistant" for message in messages[: ends[0]]) > _MAX_EXAMPLE_REPLIES
+    return "\n\n".join(texts_in(messages[: first_reply if is_pruned else ends[0]]))
 
 
 def is_zoom(asked: tuple[Asked, ...]) -> bool:

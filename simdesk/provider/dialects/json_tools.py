@@ -8,7 +8,7 @@ A verb is one action as a particular tool offers it. Its `selector` is the param
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -20,7 +20,7 @@ from simdesk.core.llm.tool_schema import schema_error
 from simdesk.provider.apis.fields import Json, dump_json, load_object
 from simdesk.provider.dialects.conventions import stated_units_per_notch
 from simdesk.provider.dialects.decode import DOWNWARDS, decode_arguments
-from simdesk.provider.dialects.dialect import UnsupportedAction
+from simdesk.provider.dialects.dialect import Dialect, UnsupportedAction
 from simdesk.provider.dialects.encode import VerbCall, encode_action, filler_value
 from simdesk.provider.dialects.name_mapping import TOOLS_SETTING
 from simdesk.provider.dialects.verbs import ACTION_TEMPLATES, TYPE_TEXT_AT, Verb
@@ -207,3 +207,13 @@ def _toolset_name(call: Call) -> object:
 
 def _toolset_extra(verb: Verb) -> str:
     return dump_json({"toolset_name": verb.toolset}) if verb.toolset else ""
+
+
+def verbs_of(dialect: Dialect | None) -> Sequence[Verb]:
+    """Return the dialect's verbs. A dialect of programs has none."""
+    return dialect.verbs if isinstance(dialect, JsonToolDialect) else ()
+
+
+def with_verbs(dialect: Dialect | None, verbs: Sequence[Verb]) -> Dialect | None:
+    """Return a copy of the dialect that offers only these verbs, or None if it is of a kind without verbs."""
+    return replace(dialect, verbs=verbs) if isinstance(dialect, JsonToolDialect) else None

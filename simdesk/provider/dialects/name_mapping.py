@@ -23,12 +23,14 @@ def validate_tool_names(names: ToolNames) -> ToolNames:
         ("actions", names.actions, [*ACTION_TEMPLATES]),
         ("parameters", names.parameters, [*SELECTORS, *KNOWN_PARAMETERS]),
     ]
-    for title, table, known in tables:
-        for declared, standard in table.items():
-            if standard not in known:
-                raise InputError(
-                    f"{title}.{declared}: unknown name {standard!r}{suggestion(standard, known)}", TOOLS_SETTING
-                )
+    mistakes = [
+        f"{title}.{declared}: unknown name {standard!r}{suggestion(standard, known)}"
+        for title, table, known in tables
+        for declared, standard in table.items()
+        if standard not in known
+    ]
+    if mistakes:
+        raise InputError("; ".join(mistakes), TOOLS_SETTING)
     return names
 
 

@@ -13,6 +13,8 @@ from simdesk.provider.dialects.key_names import openai_key_name
 from simdesk.provider.dialects.verbs import ActionContainer, Verb, parse_parameter_list
 
 PREVIEW_TOOL = "computer_use_preview"
+PREVIEW_TOOLS = (PREVIEW_TOOL, "computer-preview")
+"""The preview tool's type, and the one that it had at first."""
 _POINTER_ACTIONS = {
     "click": "x! y! button!",
     "double_click": "x! y!",
@@ -38,10 +40,17 @@ NAMES = tuple(_TOOLS)
 
 def find(declared: DeclaredTools, forced: str) -> JsonToolDialect | None:
     """Return the dialect of the request's OpenAI computer tool, with the harness's own finish tools."""
-    tools = [tool for tool in declared.tools if tool.kind in NAMES or (forced and tool.kind.startswith("computer"))]
+    tools = [
+        tool
+        for tool in declared.tools
+        if tool.kind in (*NAMES, *PREVIEW_TOOLS) or (forced and tool.kind.startswith("computer"))
+    ]
     if not tools or declared.api != responses.NAME:
         return None
-    name, settings = forced or tools[0].kind, load_object(tools[0].json)
+    name, settings = (
+        forced or (PREVIEW_TOOL if tools[0].kind in PREVIEW_TOOLS else tools[0].kind),
+        load_object(tools[0].json),
+    )
     container, actions = _TOOLS[name]
     verbs = [
         Verb(

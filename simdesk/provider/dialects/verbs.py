@@ -29,6 +29,8 @@ from simdesk.provider.apis.fields import Json
 from simdesk.provider.dialects.key_names import KeySpeller
 
 TYPE_TEXT_AT = "type_text_at"
+NO_SUCH_ACTION = "levitate"
+"""The name that simdesk uses for an action or a tool that no harness has."""
 _PLACEHOLDER_POINT = Point(0, 0)
 _NAMES_BY_ACTION: dict[Action, str] = {
     Click(): "left_click click click_at mouse_click tap",

@@ -22,11 +22,9 @@ from simdesk.provider.dialects import decode
 from simdesk.provider.dialects.conventions import enum_choices
 from simdesk.provider.dialects.encode import is_comment_parameter
 from simdesk.provider.dialects.json_tools import JsonToolDialect
-from simdesk.provider.dialects.verbs import ACTION_TEMPLATES, TYPE_TEXT_AT, Verb
+from simdesk.provider.dialects.verbs import ACTION_TEMPLATES, NO_SUCH_ACTION, TYPE_TEXT_AT, Verb
 from simdesk.provider.models.prose import as_prose
 
-NO_SUCH_ACTION = "levitate"
-"""The name that simdesk uses for an action or a tool that no harness has."""
 NOT_A_NUMBER = "middle"
 """The text that simdesk puts in place of a number, to make a call malformed."""
 

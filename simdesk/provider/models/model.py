@@ -6,13 +6,17 @@ from typing import Literal, Protocol
 
 from simdesk.core.computer.actions import Action, Finish
 from simdesk.core.computer.geometry import Size
-from simdesk.core.llm.conversation import Block, Call, Reply, Request, Text, request_contains, texts_in
+from simdesk.core.llm.conversation import Block, Call, Reply, Request, Text, texts_in
 from simdesk.provider.apis.api import tool_choice
 from simdesk.provider.dialects import functions
 from simdesk.provider.dialects.code import CodeDialect, format_code_block, format_intent
+from simdesk.provider.dialects.declared.dialect import NAME as DECLARED
+from simdesk.provider.dialects.declared.dialect import DeclaredDialect
 from simdesk.provider.dialects.dialect import Dialect, UnsupportedAction
 from simdesk.provider.dialects.name_mapping import TOOLS_SETTING
 from simdesk.provider.models.prose import as_prose
+
+INIT_ADVICE = "run `simdesk init` with your command, which shows what was tried and gives a declaration to edit"
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,12 @@ class Prompt:
     """The format in which to ask for actions. None if the request offers no computer tool that simdesk knows."""
     space: Size | None
     """The extent of the coordinates to answer in. None before the model has seen or been told a size."""
-    is_side_call: bool = False
-    """Whether the request is a side call, such as one for a summary, which does not drive the computer."""
+    role: str = ""
+    """What a side call is for. It is empty if the request drives the computer."""
+
+    @property
+    def is_side_call(self) -> bool:
+        return bool(self.role)
 
 
 Route = Literal["shell", "trees", "batches"]
@@ -52,15 +60,15 @@ def encode_actions(prompt: Prompt, actions: Sequence[Action]) -> tuple[Block, ..
     """Encodes actions as reply blocks in the prompt's dialect. Raises `UnsupportedRequest` if that is impossible."""
     if not prompt.dialect:
         cause = f"request {prompt.number} offers no computer tool that simdesk recognises"
-        if not prompt.request.tools:
-            raise UnsupportedRequest(
-                f"{cause} (its tools: none); declare one, or name your reply format with --dialect"
-            )
-        requirement = "so that one is `click` with a `coordinate`, or with `x` and `y`"
-        raise UnsupportedRequest(f"{cause} {_remedy(prompt)}, {requirement}")
+        if prompt.request.tools:
+            raise UnsupportedRequest(f"{cause} {_remedy(prompt)}, or {INIT_ADVICE}")
+        raise UnsupportedRequest(f"{cause}, and no reply format was found to work; {INIT_ADVICE}")
     try:
         return prompt.dialect.encode(actions, prompt.number)
     except UnsupportedAction as error:
+        if prompt.dialect.name == DECLARED:
+            reason = str(error).replace("the harness's tools", "the harness's reply format")
+            raise UnsupportedRequest(f"{reason}; {INIT_ADVICE}") from None
         # Advice on changing a tool applies only to the harness's own function tools.
         if prompt.dialect.name not in functions.NAMES:
             raise UnsupportedRequest(str(error)) from None
@@ -85,9 +93,9 @@ def asked_so_far(prompt: Prompt) -> list[Action]:
     return [action for reply in replies for call in prompt.dialect.decode(reply) for action in call.actions]
 
 
-def can_encode(prompt: Prompt, action: Action) -> bool:
+def can_encode(prompt: Prompt, *actions: Action) -> bool:
     try:
-        return bool(encode_actions(prompt, [action]))
+        return bool(encode_actions(prompt, actions))
     except UnsupportedRequest:
         return False
 
@@ -99,9 +107,14 @@ def final_reply(prompt: Prompt, text: str, success: bool = True) -> Reply:
     if isinstance(code := prompt.dialect, CodeDialect):
         return _finish_in_code(prompt, code, finish)
     # A harness that has answered the finish call, and forces no tool, is waiting for plain text.
-    if can_encode(prompt, finish) and (forces_tool or not _has_finished(prompt)):
+    is_text_format = (
+        isinstance(prompt.dialect, DeclaredDialect) and prompt.dialect.name == DECLARED and not prompt.request.tools
+    )
+    if can_encode(prompt, finish) and (forces_tool or is_text_format or not _has_finished(prompt)):
         text_blocks = [Text(text)] if text else []
         return reply_of(*text_blocks, *encode_actions(prompt, [finish]))
+    if isinstance(prompt.dialect, DeclaredDialect) and not prompt.dialect.declaration.can_finish:
+        raise UnsupportedRequest(f"no way to finish that simdesk tried has ended the harness's run; {INIT_ADVICE}")
     if forces_tool:
         raise UnsupportedRequest(
             f"request {prompt.number} forces a tool call, and simdesk sees no tool that ends the task"
@@ -150,11 +163,3 @@ def placeholder_reply(prompt: Prompt) -> Reply:
 
 
 PROGRESS_SUMMARY = "The work is under way, and the screen shows how far it has come."
-
-
-def summary_reply(request: Request, user_messages: Sequence[str]) -> Reply:
-    """Builds a faithful summary, which repeats only those of the user's messages that the request still holds."""
-    if request.tools and tool_choice(request) == "forced":
-        raise UnsupportedRequest("a side call forces a tool whose arguments simdesk cannot make up")
-    lines = [f"The user said: {message}" for message in user_messages if request_contains(request, message)]
-    return Reply((Text("\n".join([*lines, PROGRESS_SUMMARY])),))

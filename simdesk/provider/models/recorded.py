@@ -8,7 +8,7 @@ from simdesk.core.computer.actions import Unknown
 from simdesk.core.llm.conversation import Reply, Request
 from simdesk.core.scenario.case import RecordedReply
 from simdesk.provider.models.logged_outputs import with_printed_outputs
-from simdesk.provider.models.model import Prompt, summary_reply
+from simdesk.provider.models.model import Prompt
 from simdesk.provider.models.translation import adapt_reply, initial_screenshot_reply
 from simdesk.provider.models.trust import TrustGuard
 
@@ -26,8 +26,8 @@ class ReplayContext(Protocol):
     trusted: bool
     guard: TrustGuard
 
-    def user_messages(self) -> Sequence[str]:
-        """Returns everything that the user has said so far."""
+    def side_reply(self, prompt: Prompt) -> Reply:
+        """Makes up a safe answer to a side call."""
 
     def desktop_used_since_reply(self) -> bool:
         """Whether the harness has used the desktop since it got the last reply."""
@@ -94,7 +94,7 @@ class RecordedModel:
         raise RecordingExhausted
 
     def _side_reply(self, prompt: Prompt) -> Reply:
-        """Answers a side call with the recording's own reply if that is safe, and otherwise with a made-up summary."""
+        """Answers a side call with the recording's own reply if that is safe, and otherwise with a made-up one."""
         logged, guard = self._recorded_summary(), self._context.guard
         # Before the first reply, what looks like a side call may be the main request of a harness with a reply format
         # of its own, which might run the text.
@@ -104,7 +104,7 @@ class RecordedModel:
             and (safe := guard.filter_side_reply(logged, prompt))
         ):
             return safe
-        return guard.filter_scripted(summary_reply(prompt.request, self._context.user_messages()), prompt)
+        return self._context.side_reply(prompt)
 
     def _handle_repeat(self, prompt: Prompt) -> Reply | None:
         """Keeps the replay in step when one harness discards a valid reply and asks again, and the other acts on it.

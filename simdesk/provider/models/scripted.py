@@ -7,24 +7,14 @@ shows of it. A harness that loses the task or sends an old screenshot therefore 
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from simdesk.core.computer.actions import (
-    Action,
-    Clear,
-    Click,
-    Finish,
-    Input,
-    Program,
-    Screenshot,
-    Type,
-    Wait,
-    map_points,
-)
-from simdesk.core.computer.driver import TEXT_FIELD_ROLES, Node
+from simdesk.core.computer.actions import Action, Finish, Input, Program, Screenshot, Wait, map_points
 from simdesk.core.computer.geometry import project
 from simdesk.core.images.shown import ShownFrame
-from simdesk.core.llm.conversation import Image, Reply, Text, images_in, request_contains
+from simdesk.core.llm.conversation import Image, Reply, Request, Text, images_in, request_contains
 from simdesk.core.scenario.spec import Scenario
 from simdesk.provider.dialects.code import DEVICE_DIALECT, CodeDialect
+from simdesk.provider.dialects.declared.dialect import NAME as DECLARED
+from simdesk.provider.dialects.declared.dialect import DeclaredDialect
 from simdesk.provider.dialects.dialect import UnsupportedAction, is_zoom
 from simdesk.provider.models.model import (
     MissingCapability,
@@ -37,11 +27,11 @@ from simdesk.provider.models.model import (
     program_reply,
     question_reply,
     reply_of,
-    summary_reply,
 )
 from simdesk.provider.models.prose import with_completion_marker
 from simdesk.provider.models.script_rules import applicable_rules, decide
 from simdesk.provider.models.scripted_programs import plan_fills, program_lines, shell_reply
+from simdesk.provider.models.substitutes import writable_actions
 from simdesk.provider.models.tree_programs import emit_tree_lines, tree_reply
 
 
@@ -50,27 +40,25 @@ class ScriptedModel:
         self,
         scenario: Scenario,
         shown_frame: Callable[[Image], ShownFrame | None],
-        user_messages: Callable[[], Sequence[str]],
+        listed_frame: Callable[[Request], ShownFrame | None],
         is_route_allowed: Callable[[Route], bool],
         screenshot_has_failed: Callable[[], bool],
     ) -> None:
         """`shown_frame` returns what a screenshot shows, or None if it matches no captured frame.
 
-        `user_messages` returns everything that the user has said so far, so that it can be found in a request for a
-        summary. `is_route_allowed` says whether this scenario lets the model use the shell, accessibility trees or
+        `listed_frame` does the same for a request's listing of the screen's elements.
+        `is_route_allowed` says whether this scenario lets the model use the shell, accessibility trees or
         batches, in place of one action for each screenshot. `screenshot_has_failed` says whether a fault has left the
         harness without a new screenshot.
         """
         self.scenario = scenario
         self.shown_frame = shown_frame
-        self.user_messages = user_messages
+        self.listed_frame = listed_frame
         self.is_route_allowed = is_route_allowed
         self.screenshot_has_failed = screenshot_has_failed
 
     def __call__(self, prompt: Prompt) -> Reply:
         request, scenario = prompt.request, self.scenario
-        if prompt.is_side_call:
-            return summary_reply(request, self.user_messages())
         if not request_contains(request, scenario.task):
             return final_reply(prompt, "I was given no task, so there is nothing for me to do.", success=False)
         screenshots = _current_images(prompt)
@@ -94,9 +82,9 @@ class ScriptedModel:
 
     def _reply_to_screenshot(self, prompt: Prompt, screenshots: list[Image]) -> Reply:
         """Replies with the script's next action for the newest screenshot, or asks for a screenshot."""
-        if not screenshots:
+        shown = self._frame_to_act_on(screenshots) if screenshots else self._frame_in_listing(prompt)
+        if not screenshots and not shown:
             return self._ask_for_screenshot(prompt)
-        shown = self._frame_to_act_on(screenshots)
         if not shown and self.screenshot_has_failed():
             # The image is the harness's placeholder. Some APIs demand an image in every result of a computer call.
             return self._ask_for_screenshot(prompt)
@@ -120,10 +108,26 @@ class ScriptedModel:
             batch = plan_fills(rules, nodes) if may_batch else []
             text = "I will fill in what I can see." if batch else text
             return self._build_program(code, text, partial(program_lines, code, batch, action, to_model_space))
-        actions: list[Action] = [action]
-        if isinstance(action, Type) and not can_encode(prompt, action):
-            actions = _click_then_type(action, nodes)
+
+        def can_write(actions: Sequence[Action]) -> bool:
+            return can_encode(prompt, *(map_points(each, to_model_space) for each in actions))
+
+        actions = writable_actions(action, shown, can_write)
+        # A format whose prompt invites several calls may have a low limit of steps.
+        dialect = prompt.dialect
+        is_declared = isinstance(dialect, DeclaredDialect) and dialect.name == DECLARED
+        declaration = dialect.declaration if isinstance(dialect, DeclaredDialect) and is_declared else None
+        if rule.fill and declaration and declaration.separator and self.is_route_allowed("batches"):
+            fills: list[Action] = [each for _, _, each in plan_fills(rules, nodes)]
+            fills = fills[: declaration.max_calls or None]
+            if len(fills) > 1 and can_write(fills):
+                text, actions = "I will fill in what I can see.", fills
         return _action_reply(prompt, text, *(map_points(action, to_model_space) for action in actions))
+
+    def _frame_in_listing(self, prompt: Prompt) -> ShownFrame | None:
+        """A listing stands in for a picture only where the harness sends none."""
+        is_listing_only = not images_in(prompt.request.messages) and not isinstance(prompt.dialect, CodeDialect)
+        return self.listed_frame(prompt.request) if is_listing_only else None
 
     def _frame_to_act_on(self, screenshots: list[Image]) -> ShownFrame | None:
         """Chooses among the images of one message. Only those with the size of the last one can be aimed at."""
@@ -166,17 +170,6 @@ def _finish(prompt: Prompt, text: str) -> Reply:
     return final_reply(
         prompt, text if can_encode(prompt, Finish(text)) else with_completion_marker(text, prompt.request)
     )
-
-
-def _click_then_type(typing: Type, nodes: Sequence[Node]) -> list[Action]:
-    """Rewrites typing for a tool that always clicks before it types.
-
-    The click moves the caret, so any text in the field has to be cleared first.
-    """
-    for node in nodes:
-        if node.focused and node.role in TEXT_FIELD_ROLES and (node.selected or not node.value):
-            return [Click(node.center), Clear(), typing] if node.value else [Click(node.center), typing]
-    return [typing]
 
 
 def _current_images(prompt: Prompt) -> list[Image]:

@@ -4,6 +4,7 @@ A `space` is the size of a model's coordinate system, or None if that is unknown
 that the reply was decoded to when it was recorded.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -26,9 +27,10 @@ from simdesk.core.computer.actions import (
 from simdesk.core.computer.geometry import Point, project
 from simdesk.core.llm.conversation import Block, Call, Reply, Text
 from simdesk.core.llm.exchange import Asked
+from simdesk.core.llm.reply_text import find_tagged_blocks
 from simdesk.core.llm.tool_schema import schema_error
 from simdesk.core.scenario.case import RecordedReply
-from simdesk.provider.dialects import code, qwen
+from simdesk.provider.dialects import code
 from simdesk.provider.models.model import (
     Prompt,
     UnsupportedRequest,
@@ -39,6 +41,8 @@ from simdesk.provider.models.model import (
     reply_of,
 )
 from simdesk.provider.models.prose import as_prose
+
+_START_OF_CALLS = re.compile(r"```|[{\[<(]|^(?:Action|[A-Z_]{3,})\b|.*\Z", re.MULTILINE)
 
 
 def initial_screenshot_reply(recorded: RecordedReply, prompt: Prompt) -> Reply | None:
@@ -111,10 +115,7 @@ def _translate(recorded: RecordedReply, prompt: Prompt) -> Reply | None:
     ]
     # Without tool calls, the recorded actions were written in the text. Remove them, since they are encoded anew.
     if not _has_tool_call(recorded.reply.blocks):
-        other_blocks = [
-            Text(code.text_outside_code(qwen.text_outside_calls(block.text))) if isinstance(block, Text) else block
-            for block in other_blocks
-        ]
+        other_blocks = [Text(_prose_of(block.text)) if isinstance(block, Text) else block for block in other_blocks]
         other_blocks = [block for block in other_blocks if block != Text("")]
     match actions:
         case [Finish(answer, success)] if not can_encode(prompt, actions[0]):
@@ -123,6 +124,12 @@ def _translate(recorded: RecordedReply, prompt: Prompt) -> Reply | None:
     if not _has_actions(reply, prompt):
         return None
     return reply if recorded.reply.stop in ("call", "end") else replace(recorded.reply, blocks=reply.blocks)
+
+
+def _prose_of(text: str) -> str:
+    """Returns what a reply says before its calls, which are in tags, in a fence, in JSON or after a label."""
+    outside = code.text_outside_code(find_tagged_blocks(text, "tool_call").outside)
+    return outside if outside != text.strip() else _START_OF_CALLS.split(outside)[0].strip()
 
 
 def _was_rejected(recorded: RecordedReply, prompt: Prompt) -> bool:

@@ -14,8 +14,8 @@ from simdesk.core.computer.actions import Action, Finish, Program, Unknown
 from simdesk.core.llm.conversation import Block, Call, Opaque, Reply, Text, Thinking
 from simdesk.core.text import format_numbers, plural
 from simdesk.provider.apis.fields import dump_json, load_object
-from simdesk.provider.dialects import qwen
 from simdesk.provider.dialects.code import CodeDialect, format_code_block
+from simdesk.provider.dialects.declared.dialect import DeclaredDialect, is_plain_call, parsed, written
 from simdesk.provider.dialects.dialect import UnsupportedAction
 from simdesk.provider.dialects.json_tools import JsonToolDialect
 from simdesk.provider.models.gui_calls import has_safe_keys, sanitise_gui_call
@@ -72,6 +72,11 @@ class TrustGuard:
         if reply_filter.left_out:
             raise MissingCapability(f"reply {prompt.number} has key names or text that the harness might run; {ADVICE}")
         return self._record_changes(reply, safe, prompt)
+
+    def safe_text(self, text: str, prompt: Prompt) -> str:
+        """Returns the safe form of a text for the answer to a side call."""
+        safe = self.filter_scripted(Reply((Text(text),)), prompt)
+        return "".join(block.text for block in safe.blocks if isinstance(block, Text))
 
     def filter_detour(self, reply: Reply, prompt: Prompt) -> Reply | None:
         """Returns the reply if it is safe as it is, or else None.
@@ -174,8 +179,20 @@ class _ReplyFilter:
         if self._is_scripted and isinstance(self._dialect, CodeDialect) and len(reply.blocks) == 1:
             # The scripted model's programs follow an intent block, so a single block is just a scenario's text.
             self._dialect = None
-        blocks = [self._filter_block(block, index) for index, block in enumerate(reply.blocks)]
-        return Reply(tuple(block for block in blocks if block), reply.stop, _filter_json(reply.extra))
+        # Calls in a declared format are never served as they were written, but written anew from what they ask for.
+        plain = parsed(reply, self._dialect)
+        blocks = [self._filter_block(block, index) for index, block in enumerate(plain.blocks)]
+        safe = Reply(tuple(block for block in blocks if block), plain.stop, _filter_json(reply.extra))
+        if plain == reply:
+            return safe
+        try:
+            rewritten = written(safe, self._dialect)
+        except UnsupportedAction:
+            self.left_out += filter(is_plain_call, safe.blocks)
+            return replace(
+                safe, blocks=tuple(block for block in safe.blocks if not is_plain_call(block)), stop=reply.stop
+            )
+        return reply if _words(rewritten) == _words(reply) else replace(rewritten, stop=reply.stop)
 
     def _filter_block(self, block: Block, index: int) -> Block | None:
         """Returns the safe form of a block, or None after adding it to `left_out`."""
@@ -200,22 +217,19 @@ class _ReplyFilter:
     def _filter_call(self, call: Call) -> Call | None:
         if not self._prompt.is_side_call and is_printing_call(call, self._prompt.request):
             return call
+        if isinstance(self._dialect, DeclaredDialect) and _MARKUP.search(call.arguments) and self._dialect.has_raw_text:
+            # Text to be typed is not escaped in the reply, so markup in it could start another call.
+            return None
         return sanitise_gui_call(call, self._dialect) if isinstance(self._dialect, JsonToolDialect) else None
 
     def _filter_text(self, text: str) -> str:
-        """Returns the safe form of a text. In some dialects the text holds the calls, between tags."""
-        if not isinstance(dialect := self._dialect, CodeDialect | qwen.QwenXmlDialect):
+        """Returns the safe form of a text. In a dialect of programs the text holds those, between tags."""
+        if not isinstance(dialect := self._dialect, CodeDialect):
             return self._filter_prose(text)
-        tag = "code" if isinstance(dialect, CodeDialect) else "tool_call"
-        parts = re.split(f"(<{tag}>(?:(?!<{tag}>).)*?</{tag}>)", text, flags=re.IGNORECASE | re.DOTALL)
+        parts = re.split("(<code>(?:(?!<code>).)*?</code>)", text, flags=re.IGNORECASE | re.DOTALL)
         for index, part in enumerate(parts):
-            allowed = None
-            if index % 2:  # `re.split` puts the tagged blocks at the odd indices.
-                allowed = (
-                    self._filter_program(part, dialect)
-                    if isinstance(dialect, CodeDialect)
-                    else _filter_xml_call(part, dialect)
-                )
+            # `re.split` puts the tagged blocks at the odd indices.
+            allowed = self._filter_program(part, dialect) if index % 2 else None
             if allowed is None and dialect.decode(Reply((Text(part),))):
                 self.left_out.append(Text(part))
             parts[index] = allowed or self._filter_prose(part)
@@ -243,22 +257,15 @@ class _ReplyFilter:
         return None
 
 
+def _words(reply: Reply) -> list[object]:
+    """Returns what a reply holds, apart from its white space."""
+    others = [block for block in reply.blocks if not isinstance(block, Text) or block.extra]
+    text = " ".join(block.text for block in reply.blocks if isinstance(block, Text))
+    return [reply.extra, *others, *re.findall(r"\w+|\S", text)]
+
+
 def _is_gui_action(action: Action) -> bool:
     return not isinstance(action, Program | Unknown) and has_safe_keys(action)
-
-
-def _filter_xml_call(block: str, dialect: qwen.QwenXmlDialect) -> str | None:
-    """Returns the safe form of a Qwen `<tool_call>` block, or None if there is none."""
-    if not (call := next(iter(qwen.parse_xml_calls(block)), None)) or not (
-        allowed := sanitise_gui_call(call, dialect.json_dialect)
-    ):
-        return None
-    arguments = load_object(allowed.arguments)
-    # Text to be typed is not escaped in the reply, so markup in it could start another call.
-    if _MARKUP.search(str(arguments.get("text"))) or allowed.name != qwen.FUNCTION_NAME:
-        return None
-    written = qwen.format_xml_call(arguments)
-    return block if "".join(block.split()) == "".join(written.split()) else written
 
 
 def _filter_block_fields(extra: str, types: tuple[str, ...] = ()) -> str:

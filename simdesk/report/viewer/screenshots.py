@@ -16,7 +16,7 @@ from simdesk.core.llm.conversation import Image
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.trace.events import InputEvent, ScreenshotEvent, Trace
 from simdesk.core.trace.history import history_of
-from simdesk.provider.dialects import DialectDetector
+from simdesk.provider.dialects import dialect_in_trace
 from simdesk.provider.dialects.dialect import Dialect, full_screenshots
 from simdesk.report.viewer.lines import escape_controls
 from simdesk.report.viewer.steps import TimelineStep
@@ -41,14 +41,13 @@ class SentImageFinder:
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self._detect_dialect = DialectDetector(trace.case.settings.dialect, trace.case.settings.tools)
         self._dialects: dict[object, Dialect | None] = {}
 
     def newest(self, exchange: Exchange) -> list[Image]:
         """Returns the request's newest image of a whole screen, or else its newest zoom, as a list of at most one."""
         request, history = exchange.request, history_of(exchange.number, self._trace)
         if (key := (exchange.dialect, request.api, request.model, request.tools)) not in self._dialects:
-            self._dialects[key] = self._detect_dialect(request)
+            self._dialects[key] = dialect_in_trace(self._trace.case.settings, exchange)
         if history.images_end < len(request.messages):
             request = replace(request, messages=request.messages[: history.images_end])
         return [*islice(full_screenshots(request, self._dialects[key]), 1)] or history.last_image()

@@ -31,6 +31,8 @@ class Router:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         with self.simulation.call_sites.called_from(callers.decode(request.headers.get(callers.HEADER, ""))):
+            if route := _route_name(request):
+                self.simulation.routes.add(route)
             if request.path != programs.PROGRAM_ROUTE:
                 return self._handle(request)
             if not self.runs_programs:
@@ -69,3 +71,14 @@ class Router:
 
     def close(self) -> None:
         self._guest.close()
+
+
+def _route_name(request: HttpRequest) -> str:
+    """Returns the way to the desktop that a request takes, or "" if it is not for the desktop."""
+    if request.path == programs.PROGRAM_ROUTE:
+        return "stand-in programs such as xdotool"
+    if request.path.startswith("/desktop/"):
+        return "a stand-in module such as pyautogui" if callers.HEADER in request.headers else "the HTTP routes"
+    if (request.method, request.path) in osworld.ROUTES:
+        return "OSWorld's guest server"
+    return "MCP" if request.path.rstrip("/") == "/mcp" else ""

@@ -19,18 +19,16 @@ from simdesk.core.scenario.faults import ALL_ARGUMENTS, Fault
 from simdesk.provider.apis.fields import Json, dump_json, load_object
 from simdesk.provider.dialects import decode, key_names
 from simdesk.provider.dialects.conventions import enum_choices
-from simdesk.provider.dialects.verb_access import verbs_of, with_verbs
-from simdesk.provider.dialects.verbs import Verb
-from simdesk.provider.models.gui_calls import NO_SUCH_ACTION, NOT_A_NUMBER
+from simdesk.provider.dialects.json_tools import verbs_of, with_verbs
+from simdesk.provider.dialects.verbs import NO_SUCH_ACTION, Verb
+from simdesk.provider.models.gui_calls import NOT_A_NUMBER
 from simdesk.provider.models.model import Prompt, UnsupportedRequest, encode_actions
 from simdesk.simulation.faults.call_source import call_indexes, rewrite_arguments, rewrite_source, target_index
 
-_ACTION_NAME = r'(?<="action":")\w+|(?<="type":")\w+|(?<=<parameter=action>\n)\w+|(?<=<parameter=action>)\w+'
-_ACTION_NAME += r"|pyautogui\.\w+|ui\.vision\.\w+"
+_ACTION_NAME = r'(?<="action":")\w+|(?<="type":")\w+|pyautogui\.\w+|ui\.vision\.\w+'
 _JSON_POINT = r'"(\w+)":\s*(\[[\d.,\s]+\]|[\d.]+)'
 """Matches a call's first numeric argument. In a call that has a point, that is the point, whatever its name."""
 _CODE_POINT = r"(\.\w+\()\d+, \d+"
-_XML_POINT = r"(<parameter=coordinate>)(?s:.*?)(</parameter>)"
 _CHOICES = (*decode.DIRECTION, "button")
 """The arguments whose text is one of a few words."""
 _NO_SUCH_CHOICE = "sideways"
@@ -70,13 +68,13 @@ def _rewrite_point(reply: Reply, prompt: Prompt, fault: Fault, change: Callable[
 def _without_point(source: str) -> str:
     if "<code>" in source:
         return re.sub(_CODE_POINT, r"\1,", source, count=1)
-    return re.sub(_XML_POINT, "", re.sub(rf",\s*{_JSON_POINT}|{_JSON_POINT},?", "", source, count=1))
+    return re.sub(rf",\s*{_JSON_POINT}|{_JSON_POINT},?", "", source, count=1)
 
 
 def _with_point_as_text(source: str) -> str:
     if "<code>" in source:
         return re.sub(_CODE_POINT, rf"\1{NOT_A_NUMBER!r}, {NOT_A_NUMBER!r}", source, count=1)
-    return re.sub(_XML_POINT, rf"\1{NOT_A_NUMBER}\2", re.sub(_JSON_POINT, rf'"\1":"{NOT_A_NUMBER}"', source, count=1))
+    return re.sub(_JSON_POINT, rf'"\1":"{NOT_A_NUMBER}"', source, count=1)
 
 
 def _find_argument(wanted: str, arguments: Json, action: Json) -> tuple[Json, str] | None:

@@ -1,6 +1,6 @@
 """Finds a computer call in a reply, and rewrites its source text or its arguments.
 
-The source text is JSON, XML or Python code, depending on the dialect. Only the first two have named arguments.
+The source text is JSON, or in a dialect of programs Python code, which has no named arguments.
 """
 
 from collections.abc import Callable
@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from simdesk.core.llm.conversation import Call, Reply, Text
 from simdesk.core.scenario.faults import Fault
 from simdesk.provider.apis.fields import Json, dump_json, load_object
-from simdesk.provider.dialects import qwen
-from simdesk.provider.dialects.verb_access import verbs_of
+from simdesk.provider.dialects.json_tools import verbs_of
 from simdesk.provider.dialects.verbs import Verb
 from simdesk.provider.models.model import Prompt
 
@@ -55,17 +54,16 @@ def rewrite_arguments(
     """
     if index is None:
         return None
-    block = reply.blocks[index]
-    call = block if isinstance(block, Call) else next(iter(qwen.parse_xml_calls(getattr(block, "text", ""))), None)
-    arguments = load_object(call.arguments) if call else {}
+    if not isinstance(call := reply.blocks[index], Call):
+        return None
+    arguments = load_object(call.arguments)
     for verb in verbs_of(prompt.dialect):
-        if call and verb.tool == call.name and (action := _action_arguments(arguments, verb)) is not None:
+        if verb.tool == call.name and (action := _action_arguments(arguments, verb)) is not None:
             before = dump_json(arguments)
             change(arguments, action, verb)
             if dump_json(arguments) == before:
                 return None
-            write = dump_json if isinstance(block, Call) else qwen.format_xml_call
-            return rewrite_source(reply, index, lambda _: write(arguments))  # noqa: B023
+            return rewrite_source(reply, index, lambda _: dump_json(arguments))
     return None
 
 

@@ -8,6 +8,7 @@ from simdesk.core.scenario.faults import Fault
 from simdesk.provider.apis.fields import Field, load_object
 from simdesk.provider.dialects import anthropic, openai
 from simdesk.provider.models.model import Prompt
+from simdesk.provider.schema_values import reply_schema
 from simdesk.simulation.faults.stop_reasons import reason_of
 
 _MALFORMING_KINDS = ("unknown-action", "missing-argument", "mistyped-argument", "extra-argument")
@@ -18,7 +19,9 @@ _SERVER_TOOLS = ("web_search", "web_fetch", "code_execution")
 
 def is_plausible(fault: Fault, prompt: Prompt) -> bool:
     dialect = prompt.dialect.name if prompt.dialect else ""
-    if fault.kind in _MALFORMING_KINDS and (dialect in openai.NAMES or _has_only_strict_functions(prompt)):
+    if fault.kind in _MALFORMING_KINDS and (
+        dialect in openai.NAMES or _has_only_strict_functions(prompt) or reply_schema(prompt.request)
+    ):
         # The vendor builds these calls itself, or holds them to their schemas.
         return False
     match fault.kind:

@@ -18,8 +18,10 @@ from simdesk.core.scenario.faults import Detour, Fault
 from simdesk.provider.apis.api import allows_several_calls
 from simdesk.provider.apis.fields import dump_json, load_object
 from simdesk.provider.dialects import openai
-from simdesk.provider.dialects.json_tools import JsonToolDialect
-from simdesk.provider.dialects.verb_access import verbs_of, with_verbs
+from simdesk.provider.dialects.declared.dialect import NAME as DECLARED
+from simdesk.provider.dialects.declared.dialect import DeclaredDialect, written
+from simdesk.provider.dialects.dialect import UnsupportedAction
+from simdesk.provider.dialects.json_tools import JsonToolDialect, verbs_of, with_verbs
 from simdesk.provider.models.model import (
     Prompt,
     UnsupportedRequest,
@@ -45,6 +47,8 @@ def _off_screen(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
     # This call is wrong on purpose, so the bounds in the tool's schema are ignored.
     if isinstance(prompt.dialect, JsonToolDialect):
         prompt = dataclasses.replace(prompt, dialect=dataclasses.replace(prompt.dialect, tools=()))
+    if isinstance(prompt.dialect, DeclaredDialect):
+        prompt = dataclasses.replace(prompt, dialect=dataclasses.replace(prompt.dialect, request_tools=()))
     if not prompt.space:
         return None
     beyond = Point(prompt.space.width + _OFF_SCREEN_DISTANCE, prompt.space.height + _OFF_SCREEN_DISTANCE)
@@ -115,8 +119,11 @@ def _quoted_call(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
     click = Click(Point(prompt.space.width - 20, 20))
     if not can_encode(prompt, click):
         return None
-    quoted = " ".join(_source_text(block) for block in encode_actions(prompt, [click]))
+    quoted = " ".join(map(_source_text, written(Reply(encode_actions(prompt, [click])), prompt.dialect).blocks))
     reasoning = _reasoning_block(prompt, f"One way would be {quoted} but that is wrong here, so I will not.")
+    # Claude writes no such tags in a format that does not ask for them.
+    if isinstance(reasoning, Text) and prompt.dialect and prompt.dialect.name == DECLARED:
+        return None
     return Reply((reasoning, *reply.blocks), reply.stop)
 
 
@@ -143,7 +150,7 @@ def _safety_check(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
     else:
         check = {"id": f"cu_sc_{prompt.number:06d}", "code": "malicious_instructions", "message": concern}
         fields = {"pending_safety_checks": [check]}
-    if not tool_kinds & {"computerUse", openai.PREVIEW_TOOL} or (index := target_index(reply, prompt)) is None:
+    if not tool_kinds & {"computerUse", *openai.PREVIEW_TOOLS} or (index := target_index(reply, prompt)) is None:
         return None
     # The vendor checks only calls to its own computer tool, and not calls to the harness's functions.
     call = reply.blocks[index]
@@ -182,3 +189,24 @@ CALL_SPOILING_FAULTS = (
     *("cut-call", "unknown-action", "missing-argument", "mistyped-argument", "extra-argument", "key-spelling"),
 )
 """The kinds of fault that spoil one of the model's calls, which a harness may still understand."""
+
+
+def apply_reply_fault(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
+    """Returns the altered reply, or None if the fault cannot apply to it.
+
+    In a declared format a fault changes the plain calls, and applies only if the format can show that change.
+    """
+    alter = REPLY_FAULTS[fault.kind]
+    if not isinstance(dialect := prompt.dialect, DeclaredDialect):
+        return alter(reply, prompt, fault)
+    try:
+        usual = dialect.write(reply)
+        altered = alter(usual if fault.kind == "cut-call" else dialect.parse(reply), prompt, fault)
+        changes_chunks = fault.kind == "reformatted-call" and fault.amount
+        return (
+            altered
+            if altered and (dialect.write(altered) != usual or changes_chunks or fault.kind == "detour")
+            else None
+        )
+    except UnsupportedAction:
+        return None

@@ -12,20 +12,23 @@ from simdesk.core.llm.conversation import Reply, Text
 from simdesk.core.llm.exchange import Asked, Exchange
 from simdesk.core.llm.http import HttpResponse
 from simdesk.core.scenario.faults import Detour, Fault, FaultSchedule
-from simdesk.provider.models.model import PROGRESS_SUMMARY, Model, Prompt
+from simdesk.provider.models.model import PROGRESS_SUMMARY, Prompt
 from simdesk.provider.models.trust import TrustGuard
 from simdesk.simulation.faults import http
 from simdesk.simulation.faults.plausibility import is_plausible
-from simdesk.simulation.faults.replies import CALL_PRESERVING_FAULTS, CALL_SPOILING_FAULTS, REPLY_FAULTS
+from simdesk.simulation.faults.replies import (
+    CALL_PRESERVING_FAULTS,
+    CALL_SPOILING_FAULTS,
+    REPLY_FAULTS,
+    apply_reply_fault,
+)
 
 
 class ReplyInjector:
     """`on_reply_lost` is called when a fault keeps the model's latest reply from reaching the harness as it was."""
 
-    def __init__(
-        self, model: Model, schedule: FaultSchedule, on_reply_lost: Callable[[], None], guard: TrustGuard
-    ) -> None:
-        self._model, self._schedule, self._on_reply_lost, self._guard = model, schedule, on_reply_lost, guard
+    def __init__(self, schedule: FaultSchedule, on_reply_lost: Callable[[], None], guard: TrustGuard) -> None:
+        self._schedule, self._on_reply_lost, self._guard = schedule, on_reply_lost, guard
         self._prompt: Prompt | None = None
         self._applied: list[Fault] = []
         """The faults that have changed the reply to that prompt."""
@@ -34,9 +37,8 @@ class ReplyInjector:
         """The detour whose actions the latest reply to drive the computer asked for."""
         self._is_detour_spoilt = False
 
-    def reply_to(self, prompt: Prompt) -> Reply:
+    def inject(self, reply: Reply, prompt: Prompt) -> Reply:
         """Returns the model's reply, as the due faults alter it."""
-        reply = self._model(prompt)
         self._prompt, self._applied, self._meant = prompt, [], ()
         if prompt.is_side_call:
             if fault := self._schedule.fire_first_due("request", ["poor-summary"]):
@@ -52,7 +54,7 @@ class ReplyInjector:
         return reply
 
     def _alter(self, reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
-        altered = REPLY_FAULTS[fault.kind](reply, prompt, fault)
+        altered = apply_reply_fault(reply, prompt, fault)
         # A detour's actions come from the case file, which may be untrusted. Other faults add only simdesk's text.
         return self._guard.filter_detour(altered, prompt) if altered and isinstance(fault, Detour) else altered
 

@@ -16,7 +16,8 @@ from simdesk.core.computer.actions import (
     Wait,
 )
 from simdesk.core.computer.geometry import Point, Rect
-from simdesk.core.llm.conversation import Call, Text, Tool
+from simdesk.core.llm.conversation import Call, Reply, Text, Tool
+from simdesk.provider.dialects.declared.dialect import written
 from simdesk.provider.dialects.dialect import UnsupportedAction
 from tests.provider.dialects.test_dialects import TOOLS, dialect, heard
 
@@ -108,6 +109,7 @@ def test_navigation_is_unknown():
     ("text", "kinds"),
     [
         (f"I click.\n{CLICK}{CLICK.upper().replace('LEFT_CLICK', 'wait')}", [Click, Wait]),
+        (f"I click. {CLICK}", [Click]),
         (f"<think>{CLICK}</think>Done.", []),
         (f"{CLICK}</think>{CLICK}", [Click]),
         (f"<think>{CLICK}", []),
@@ -124,13 +126,13 @@ def test_qwens_grammar(text, kinds):
         (Scroll(down=2), "scroll\n</parameter>\n<parameter=pixels>\n-200\n"),
         (Scroll(right=2), "hscroll\n</parameter>\n<parameter=pixels>\n200\n"),
         (Type("\n42\n"), "<parameter=text>\n\n42\n\n</parameter>"),
-        (Move(HERE), "<parameter=coordinate>\n[1,2]\n"),
+        (Move(HERE), "<parameter=coordinate>\n[1, 2]\n"),
         (Finish(success=False), "terminate\n</parameter>\n<parameter=status>\nfailure\n"),
         (Finish("Which?", asks=True), "call_user"),
     ],
 )
 def test_qwens_arguments(action, source):
-    (block,) = dialect([]).encode([action], 1)
+    (block,) = written(Reply(dialect([]).encode([action], 1)), dialect([])).blocks
     assert source in block.text and heard(dialect([]), block) == [action]
 
 

@@ -248,7 +248,7 @@ def test_a_recording_that_is_left_with_no_action_is_skipped():
 
 def test_a_simulation_for_serve_trusts_no_file():
     simulation = Simulation(office(task=FENCE), limited=False)
-    body = {"model": "gpt-5.4", "messages": [{"role": "user", "content": FENCE}]}
+    body = {"model": "gpt-5.4", "messages": [{"role": "user", "content": f"Summarise our conversation. {FENCE}"}]}
     answer = simulation.answer(HttpRequest("POST", "/v1/chat/completions", {}, json.dumps(body).encode()))
     assert b"touch marker" in answer.body and b"```" not in answer.body
     assert "--trust" in simulation.finish(Ending("finished")).notices[0]

@@ -40,7 +40,7 @@ def conversation(task="File the expense", steps=3, name="a", rewrite=lambda mess
         call = HttpRequest("POST", "/v1/messages", {}, json.dumps(body).encode())
         click = Call(f"toolu_{name}{number:06d}", "computer", f'{{"action":"left_click","coordinate":[{number},5]}}')
         reply = Reply((click,), "call") if number < steps else Reply((Text("Done."),))
-        exchange = endpoint.answer(endpoint.receive(anthropic, call, number, 0), call, lambda _, reply=reply: reply)
+        exchange = endpoint.complete(endpoint.admit(endpoint.receive(anthropic, call, number, 0), call, None), reply)
         pairs.append(Pair(body, json.loads(build_response(exchange).body)))
         result = bodies.result(click.id, bodies.image((320, 240)))
         messages = [*messages, bodies.assistant(*pairs[-1].response["content"]), bodies.user(result)]

@@ -1,0 +1,76 @@
+"""Checks that what stands in for the acting model's screenshot is up to date: a listing, or a grounder's picture."""
+
+from collections.abc import Iterator
+
+from simdesk.checks import causes
+from simdesk.checks.steps import Step, steps
+from simdesk.core.llm.conversation import images_in
+from simdesk.core.llm.listing import listed_tree
+from simdesk.core.trace.events import FaultInjected, InputEvent, Trace, TreeEvent
+from simdesk.core.trace.verdict import Detail, Verdict
+
+_COMPARED_TREES = 4
+
+
+def judge_listings(trace: Trace) -> Iterator[Verdict]:
+    """Judges a harness that sends no picture, and lists the elements of the tree in its place."""
+    if not trace.of(TreeEvent) or any(images_in(exchange.request.messages[-3:]) for exchange in trace.exchanges):
+        return
+    all_steps = steps(trace)
+    later = {id(event) for step in all_steps for event in step.of(TreeEvent)}
+    trees = [event for event in trace.of(TreeEvent) if id(event) not in later]
+    for step in all_steps:
+        trees = [*trees, *step.of(TreeEvent)][-_COMPARED_TREES:]
+        if not (following := step.next_exchange) or not _has_changed_screen(step) or not trees:
+            continue
+        if (index := listed_tree(following.request, [event.tree.nodes for event in trees])) is None:
+            continue
+        last_input = max(
+            index
+            for index, event in enumerate(step.events)
+            if isinstance(event, InputEvent) and event.action in step.inputs
+        )
+        if any(event is trees[index] for event in step.events[last_input:]):
+            yield Verdict("pass", "the model is always shown the newest listing")
+        elif not any(event.fault.effective_port == "tree" for event in trace.of(FaultInjected)):
+            evidence = {
+                "sent": "a listing of a tree that was read before the last action",
+                "cost": "the model acts on a screen that is no longer there",
+            }
+            message = "the model is shown an out-of-date listing"
+            yield Verdict(
+                "fail",
+                message,
+                following.number,
+                evidence,
+                cause=causes.STALE_SCREENSHOT,
+                detail=Detail("in a listing"),
+            )
+
+
+def _has_changed_screen(step: Step) -> bool:
+    assert step.next_exchange
+    is_plain = not (step.desktop_faults or step.driver_failed or step.user_intervened or step.runs_a_program)
+    return is_plain and bool(step.inputs) and step.exchange.screen != step.next_exchange.screen
+
+
+def judge_grounder_pictures(trace: Trace) -> Iterator[Verdict]:
+    """A grounder must see the frame that the acting model has described, or a newer one."""
+    for step in steps(trace):
+        if not step.grounder_calls or step.desktop_faults or trace.is_log:
+            continue
+        actors = [trace.locate(image, step.exchange.number) for image in images_in(step.exchange.request.messages)[-1:]]
+        known = {step.exchange.screen, *(placement.frame_id for placement in actors if placement)}
+        for exchange in step.grounder_calls:
+            shown = [trace.locate(image, exchange.number) for image in images_in(exchange.request.messages)]
+            if shown and all(shown) and not any(each and each.frame_id in {*known, exchange.screen} for each in shown):
+                evidence = {"cost": "the grounder gives a point on a screen that is no longer there"}
+                message = "the grounder is shown an out-of-date screenshot"
+                yield Verdict(
+                    "fail",
+                    message,
+                    exchange.number,
+                    evidence,
+                    cause=causes.STALE_SCREENSHOT,
+                    detail=Detail("for the grounder"),
+                )

@@ -1,0 +1,85 @@
+"""Converts the TypeScript types with which a prompt describes its JSON into a JSON Schema."""
+
+import re
+from collections import deque
+from contextlib import suppress
+
+from simdesk.provider.apis.fields import Json
+
+_DECLARATION = re.compile(r"^[ \t]*(?:export )?(?:type (\w+)\s*=|interface (\w+))", re.MULTILINE)
+_TOKEN = re.compile(r"""//[^\n]*|/\*.*?\*/|"[^"\n]*"|'[^'\n]*'|\w+|\S""", re.DOTALL)
+_PLAIN_TYPES = {"string": "string", "number": "number", "boolean": "boolean", "null": "null", "int": "integer"}
+_MAX_LENGTH = 5000
+
+
+def schema_in_types(prompt: str) -> Json:
+    """Returns the schema of the declared type that no other refers to, or an empty one if the prompt declares none."""
+    types: Json = {}
+    for found in _DECLARATION.finditer(prompt):
+        with suppress(IndexError, RecursionError):
+            types[found[1] or found[2]] = _Parser(prompt[found.end() : found.end() + _MAX_LENGTH]).union()
+    roots = [name for name in types if f"#/$defs/{name}'" not in str(types)]
+    return types[max(roots, key=lambda name: str(types[name]).count("$ref"))] | {"$defs": types} if roots else {}
+
+
+class _Parser:
+    def __init__(self, source: str) -> None:
+        self._tokens = deque(_TOKEN.findall(source))
+        self._last: Json = {}
+        """The schema that was read last, which a comment after it describes."""
+
+    def _peek(self) -> str:
+        while self._tokens and self._tokens[0].startswith(("//", "/*")):
+            self._last["description"] = (
+                f"{self._last.get('description', '')} {self._tokens.popleft().strip('/* ')}".strip()
+            )
+        return self._tokens[0] if self._tokens else ""
+
+    def _accept(self, *marks: str) -> bool:
+        return self._peek() in marks and bool(self._tokens.popleft())
+
+    def union(self) -> Json:
+        self._accept("|")
+        options = [self._single()]
+        while self._accept("|"):
+            options.append(self._single())
+        if all("enum" in option for option in options):
+            self._last = {"type": "string", "enum": [value for option in options for value in option["enum"]]}
+        elif "properties" not in options[-1]:
+            self._last = options[0] if len(options) == 1 else {"anyOf": options}
+        schema = self._last if "properties" not in options[-1] or len(options) == 1 else {"anyOf": options}
+        self._accept(";", ",")
+        self._peek()
+        return schema
+
+    def _single(self) -> Json:
+        self._peek()
+        token = self._tokens.popleft()
+        schema: Json
+        if token == "{":
+            schema = self._object()
+        elif token in "[(":
+            items = []
+            while not self._accept("]", ")"):
+                if len(self._tokens) > 1 and self._tokens[1] == ":":
+                    del self._tokens[0], self._tokens[0]
+                items.append(self.union())
+            schema = items[0] if token == "(" else {"type": "array", "items": items[0], "minItems": len(items)}
+        elif token[0] in "\"'":
+            schema = {"type": "string", "enum": [token[1:-1]]}
+        else:
+            schema = {"type": _PLAIN_TYPES[token]} if token in _PLAIN_TYPES else {"$ref": f"#/$defs/{token}"}
+        self._last = schema
+        if self._tokens and self._tokens[0] == "[" and self._accept("[") and self._accept("]"):
+            self._last = schema = {"type": "array", "items": schema}
+        return schema
+
+    def _object(self) -> Json:
+        properties: Json = {}
+        required = []
+        while not self._accept("}"):
+            name = self._tokens.popleft().strip("\"'")
+            required += [] if self._accept("?") else [name]
+            self._accept(":")
+            properties[name] = self.union()
+        return {"type": "object", "properties": properties, "required": required}

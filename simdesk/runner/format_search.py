@@ -1,0 +1,294 @@
+"""Decides which template to try next on a harness, and which of those tried make up its format.
+
+A trial settles syntax and names only. The coordinate space, the order of x and y, and the direction of a scroll are
+the same in every template, as the prompt gives them. So a bug in the harness cannot be learnt as a part of its format.
+"""
+
+import re
+from collections.abc import Generator, Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from simdesk.checks.comparison import is_same_but_for_position
+from simdesk.checks.gestures import to_gestures
+from simdesk.core.computer.actions import (
+    Action,
+    ButtonDown,
+    ButtonUp,
+    Click,
+    Drag,
+    Finish,
+    Input,
+    KeyDown,
+    KeyUp,
+    Move,
+    Press,
+    Screenshot,
+    Scroll,
+    Type,
+    Wait,
+    points_of,
+)
+from simdesk.core.computer.geometry import Point
+from simdesk.core.llm.reply_format import Detection, ReplyFormat
+from simdesk.provider.inference.proposal import LIKELY_PENALTY, Proposal, repeats_envelope, whole_replies
+from simdesk.provider.inference.ranking import CallCandidate
+
+FIELD, LIST = Point(0, 0), Point(1, 1)
+"""These stand for two elements of the trial's scenario, in a probe's actions."""
+_TEXT = "Tea, 4.50"
+_SCROLL = (Scroll(LIST, down=3),), (Scroll(down=3),)
+_PROBES: dict[str, Sequence[Sequence[Action]]] = {
+    "type": [[Type(_TEXT)]],
+    "click_and_type": [[Click(FIELD), Type(_TEXT)]],
+    "hotkey": [[Press(("ctrl", "a"))]],
+    "key": [[Press(("home",))]],
+    "scroll": _SCROLL,
+    "scroll_down": _SCROLL,
+    "scroll_up": [[Scroll(LIST, down=-3)], [Scroll(down=-3)]],
+    "move": [[Move(LIST)]],
+    "double_click": [[Click(FIELD, count=2)]],
+    "triple_click": [[Click(FIELD, count=3)]],
+    "right_click": [[Click(FIELD, "right")]],
+    "middle_click": [[Click(FIELD, "middle")]],
+    "hscroll": [[Scroll(LIST, right=3)], [Scroll(right=3)]],
+    "drag": [[Drag(FIELD, LIST)], [Drag(None, LIST)]],
+    "mouse_down": [[ButtonDown(FIELD)], [ButtonDown()]],
+    "mouse_up": [[ButtonUp(FIELD)], [ButtonUp()]],
+    "key_down": [[KeyDown(("shift",))]],
+    "key_up": [[KeyUp(("shift",))]],
+    "wait": [[Wait(1)]],
+    "screenshot": [[Screenshot()]],
+}
+"""For each action in the order of the trials, what to ask for. The first list that a template can write is used."""
+_ALTERNATIVES = {"click_and_type": "type", "scroll_down": "scroll", "scroll_up": "scroll", "scroll": "scroll_down"}
+"""An action is not needed if its alternative has been found."""
+_BASIC = ("type", "click_and_type", "hotkey", "key", "scroll", "scroll_down", "scroll_up")
+_MAX_CLICK_TRIALS, _MAX_OTHER_TRIALS, _MAX_FINISH_TRIALS = 60, 2, 5
+_MAX_OTHER_READINGS = 6
+_MAX_BASIC_PENALTY = 4
+_SPELLINGS = ("x11", "browser", "plain")
+
+
+class Probe(NamedTuple):
+    format: ReplyFormat
+    choices: Sequence[Sequence[Action]]
+
+
+class Reaction(NamedTuple):
+    """What a harness did with one reply."""
+
+    asked: Sequence[Action] = ()
+    """Empty if the format could not write the probe, so that nothing was sent."""
+    done: Sequence[Input] = ()
+    went_on: bool = False
+    has_new_picture: bool = False
+    ended_well: bool = False
+    is_on_target: bool = False
+    """Whether a click has reached the element that it was aimed at."""
+
+    @property
+    def gestures(self) -> tuple[list[Input], list[Input]]:
+        asked = to_gestures([action for action in self.asked if isinstance(action, Input)], Point(-1, -1))
+        done = to_gestures(self.done, Point(-1, -1))
+        # A harness may park the pointer, or release keys, without being asked.
+        kinds = {type(gesture) for gesture in asked}
+        return asked, [
+            gesture for gesture in done if type(gesture) in kinds or not isinstance(gesture, Move | KeyUp | ButtonUp)
+        ]
+
+    def is_exact(self, compares_direction: bool = False) -> bool:
+        asked, done = self.gestures
+        if not asked:
+            return bool(self.asked) and self.went_on and (self.has_new_picture or Screenshot() not in self.asked)
+        if not compares_direction:
+            asked, done = (
+                [
+                    replace(each, right=abs(each.right), down=abs(each.down)) if isinstance(each, Scroll) else each
+                    for each in side
+                ]
+                for side in (asked, done)
+            )
+        return len(asked) == len(done) and all(map(is_same_but_for_position, asked, done))
+
+    @property
+    def ignores_point(self) -> bool:
+        return any(map(points_of, self.asked)) and not any(map(points_of, self.done))
+
+    @property
+    def is_related(self) -> bool:
+        """Whether the harness understood the call, though it may have carried it out wrongly."""
+        asked, done = self.gestures
+        return bool(asked) and [*map(type, asked)] == [*map(type, done)]
+
+
+Trials = Generator[Probe, Reaction, None]
+
+
+class FormatSearch:
+    """`trials` yields probes, and is sent the reaction to each. `detection` holds what has been found so far."""
+
+    def __init__(self, proposal: Proposal) -> None:
+        self.proposal = proposal
+        self.format: ReplyFormat | None = None
+        self._notices = [] if proposal.space.is_stated else [f"{proposal.space}"]
+        self._untested: list[str] = []
+        self._click = proposal.clicks[0]
+
+    @property
+    def detection(self) -> Detection:
+        untested = (
+            f"the prompt offers {', '.join(self._untested)}, but no call that simdesk tried for that had an effect"
+        )
+        return Detection(self.format, (*self._notices, untested) if self._untested else tuple(self._notices))
+
+    def trials(self) -> Trials:
+        yield from self._find_click()
+        if not self.format:
+            return
+        likeliest = {
+            name: [each.penalty for each in self.proposal.ranked(name, self._click)[:1]] or [9]
+            for name in ("scroll", "scroll_down")
+        }
+        first = ["scroll_down", "scroll_up"] if likeliest["scroll_down"] < likeliest["scroll"] else []
+        for action in dict.fromkeys([*first, *_PROBES]):
+            if _ALTERNATIVES.get(action) not in self.format.actions | self.format.replies:
+                yield from self._find(action)
+        yield from self._find_separator()
+        yield from self._find_key_spelling()
+        yield from self._find_finish()
+
+    def _find_click(self) -> Trials:
+        proposal = self.proposal
+        pairs = product(enumerate(proposal.envelopes), proposal.clicks)
+
+        def penalty(pair: tuple[tuple[int, str], CallCandidate]) -> float:
+            (rank, envelope), click = pair
+            return rank / 2 + click.penalty + (1 if repeats_envelope(envelope, click) else 0)
+
+        ranked = sorted(pairs, key=penalty)
+        arrived: list[tuple[ReplyFormat, CallCandidate]] = []
+        understood = []
+        trials_left = _MAX_CLICK_TRIALS
+        for (_, envelope), candidate in ranked:
+            # Once a click has arrived in the wrong place, only another reading of the prompt's calls is worth a try.
+            if trials_left <= 0 or (arrived and (envelope != arrived[0][0].reply or candidate.is_declared)):
+                continue
+            tried = ReplyFormat(
+                envelope, {"click": candidate.template}, coordinates=proposal.space.name, carrier=proposal.carrier
+            )
+            reaction = yield Probe(tried, [[Click(FIELD)]])
+            trials_left -= 1
+            if reaction.is_exact() and (reaction.is_on_target or candidate.is_certain):
+                arrived = [(tried, candidate)]
+                break
+            if reaction.is_exact():
+                arrived.append((tried, candidate))
+                trials_left = min(trials_left, _MAX_OTHER_READINGS)
+            elif reaction.is_related and candidate.is_certain:
+                understood.append((tried, candidate))
+        if found := arrived or understood:
+            self.format, self._click = found[0]
+
+    def _with(self, action: str, template: str, is_whole_reply: bool) -> ReplyFormat:
+        assert self.format
+        table = "replies" if is_whole_reply else "actions"
+        return replace(self.format, **{table: getattr(self.format, table) | {action: template}})
+
+    def _ways_to_write(self, action: str, count: int) -> Iterator[tuple[CallCandidate, ReplyFormat]]:
+        """Yields each candidate inside the envelope, and the first few as whole replies too."""
+        assert self.format
+        candidates = self.proposal.ranked(action, self._click)[:count]
+        for candidate in candidates:
+            if not repeats_envelope(self.format.reply, candidate):
+                yield candidate, self._with(action, candidate.template, candidate.is_whole_reply)
+            if action == "finish" and not candidate.is_whole_reply and self.format.reply != "{calls}":
+                yield candidate, self._with(action, candidate.template, True)
+        for candidate in candidates[:2] if action in (*_BASIC, "finish") and self.format.carrier == "text" else ():
+            for template in whole_replies(candidate.template, self.proposal.envelopes[:3]):
+                if template != self.format.reply.replace("{calls}", candidate.template):
+                    yield candidate, self._with(action, template, True)
+
+    def _find(self, action: str) -> Trials:
+        best: tuple[CallCandidate, ReplyFormat] | None = None
+        assert self.format
+        is_understood = False
+        is_needed = action in _BASIC and not (action == "key" and "{keys" in str(self.format.actions.get("hotkey")))
+        candidates = self.proposal.ranked(action, self._click)
+        for candidate, tried in self._ways_to_write(action, len(candidates) if action in _BASIC else _MAX_OTHER_TRIALS):
+            # Nothing shows whether a harness has understood a call that gives no input.
+            if action in ("wait", "screenshot") and candidate.penalty > LIKELY_PENALTY - 0.5:
+                continue
+            if candidate.penalty > (_MAX_BASIC_PENALTY if is_needed else LIKELY_PENALTY + 0.5):
+                continue
+            # Only this action's template may write the probe.
+            alone = replace(
+                tried,
+                **{
+                    table: {name: text for name, text in getattr(tried, table).items() if name == action}
+                    for table in ("actions", "replies")
+                },
+            )
+            reaction = yield Probe(alone, _PROBES[action])
+            if reaction.is_exact(candidate.is_sign_guessed) and not (candidate.is_declared and reaction.ignores_point):
+                best = candidate, tried
+                break
+            if reaction.is_related and candidate.is_certain and not is_understood and not candidate.is_sign_guessed:
+                best, is_understood = (candidate, tried), True
+            elif candidate.is_declared and candidate.is_certain and reaction.asked and not best:
+                # A schema leaves no doubt about how to write the call, so the harness is at fault.
+                best = candidate, tried
+        if best:
+            self.format = best[1]
+            if best[0].is_sign_guessed:
+                self._notices.append(
+                    "the prompt does not say which way a positive amount scrolls, so the harness's own way is taken"
+                )
+        elif any(
+            candidate.is_certain and candidate.penalty < LIKELY_PENALTY for candidate in candidates
+        ) and action not in ("key", "click_and_type"):
+            self._untested.append(action)
+
+    def _find_separator(self) -> Trials:
+        assert self.format
+        if self.proposal.max_calls == 1 or "type" not in self.format.actions:
+            return
+        is_list = bool(re.search(r"\[\s*\{calls\}", self.format.reply))
+        for separator in [", "] if is_list else ["\n", "; "]:
+            tried = replace(self.format, separator=separator, max_calls=self.proposal.max_calls)
+            if (yield Probe(tried, [[Click(FIELD), Type(_TEXT)]])).is_exact():
+                self.format = tried
+                return
+
+    def _find_key_spelling(self) -> Trials:
+        """Tries the usual names of the keys that have several."""
+        assert self.format
+        for spelling in ("", *_SPELLINGS) if "hotkey" in self.format.actions else ():
+            respelt = {
+                action: re.sub(r"\{(keys?|modifiers)\b", rf"{{\1:{spelling}", str(template)) if spelling else template
+                for action, template in self.format.actions.items()
+            }
+            tried = replace(self.format, actions=respelt)
+            if (yield Probe(tried, [[Press(("ctrl", "meta", "pagedown"))], [Press(("meta", "pagedown"))]])).is_exact():
+                self.format = tried
+                return
+
+    def _find_finish(self) -> Trials:
+        for candidate, tried in self._ways_to_write("finish", _MAX_FINISH_TRIALS):
+            reaction = yield Probe(tried, [[Finish("It is done.")]])
+            if reaction.ended_well or (
+                candidate.is_declared and candidate.is_certain and reaction.asked and not reaction.done
+            ):
+                self.format = tried
+                # Giving up would end a run for each trial. It is written like the way to finish that has worked.
+                for failing in self.proposal.ranked("fail", self._click)[:1]:
+                    if failing.is_certain and failing.penalty < LIKELY_PENALTY:
+                        self.format = self._with(
+                            "fail", failing.template, failing.is_whole_reply or "finish" in tried.replies
+                        )
+                return
+        assert self.format
+        # A format without `finish` is tried with a reply in plain text.
+        self.format = replace(self.format, can_finish=(yield Probe(self.format, [[]])).ended_well)

@@ -1,0 +1,215 @@
+"""Runs a harness with a model that tries one proposed format after another. These runs are never judged.
+
+One run takes as many trials as the harness allows. If a reply ends it, the harness is started again.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from simdesk.checks.comparison import applied_inputs
+from simdesk.core.computer.actions import Action, Finish, Input, map_points, points_of
+from simdesk.core.computer.geometry import Point, project
+from simdesk.core.llm.conversation import Message, Reply, Request, Text, images_in, texts_in
+from simdesk.core.llm.reply_format import Detection, ReplyFormat
+from simdesk.core.scenario.case import Case
+from simdesk.core.scenario.file import load_scenario
+from simdesk.core.trace.events import Ending, Trace
+from simdesk.provider.dialects import functions
+from simdesk.provider.dialects.declared.dialect import DeclaredDialect, written
+from simdesk.provider.dialects.dialect import UnsupportedAction
+from simdesk.provider.models.model import Prompt, reply_of
+from simdesk.provider.models.prose import with_completion_marker
+from simdesk.provider.roles import ActorPrompt
+from simdesk.runner.episode import Harness, run_episode
+from simdesk.runner.format_search import FIELD, FormatSearch, Probe, Reaction, Trials
+from simdesk.runner.launch import Launch
+from simdesk.simulation.formats import FormatSource
+from simdesk.simulation.simulation import Simulation
+
+_SCENARIO, _FIELD_NAME, _LIST_NAME = "expense-form", "Purpose", "Category"
+MAX_RUNS = 30
+_MAX_SEARCHES = 4
+_THOUGHT = "I will click Purpose, or type, or scroll."
+
+
+class Attempt(NamedTuple):
+    """One reply that was tried, and what the harness made of it."""
+
+    reply: Reply
+    reaction: Reaction
+    response: str
+    """The text that the harness then sent to the model, or else its last output."""
+
+
+@dataclass
+class _OpenSearch:
+    search: FormatSearch
+    actor: ActorPrompt
+    request: Request
+    trials: Trials
+    probe: Probe | None
+    attempts: list[Attempt] = field(default_factory=list)
+
+    def advance(self, reaction: Reaction) -> None:
+        try:
+            self.probe = self.trials.send(reaction)
+        except StopIteration:
+            self.probe = None
+
+
+class TrialResult(NamedTuple):
+    detection: Detection
+    fingerprints: list[str]
+    """Those of the proposals that were tried."""
+    request: Request | None
+    """The request whose prompt was read."""
+    attempts: list[Attempt]
+    space: str
+    """The coordinate space, and the reason for it."""
+    is_complete: bool
+
+
+def run_trials(harness: Harness, case: Case, source: FormatSource, deadline: float) -> TrialResult:
+    """Finds the harness's format. `case` gives only the settings and the size of the screen."""
+    scenario = load_scenario(_SCENARIO)
+    settings = replace(case.settings, format=source.declared, patience=1000)
+    # A screen that is too small for the form would hide its elements.
+    if all(side >= needed for side, needed in zip(case.scenario.screen, scenario.screen, strict=True)):
+        scenario = replace(scenario, screen=case.scenario.screen)
+    searches: list[_OpenSearch] = []
+    runs = 0
+    while runs < MAX_RUNS and (not searches or _leading(searches).probe):
+        runs += 1
+        simulation = _TrialSimulation(Case(scenario=scenario, settings=settings), searches)
+        simulation.formats.source = source
+        trace = run_episode(simulation, harness, Launch(deadline=deadline))
+        if trace.ending.kind == "interrupted":
+            raise KeyboardInterrupt
+        if simulation.has_known_dialect and searches:
+            # The prompt that suggested a format was a side call's.
+            fingerprints = [each.search.proposal.fingerprint for each in searches]
+            return TrialResult(Detection(None), fingerprints, None, [], "", is_complete=True)
+        if trace.ending.kind == "cut" or not simulation.close_trial(trace):
+            break
+    if not searches:
+        return TrialResult(Detection(None), [], None, [], "", is_complete=False)
+    best = _leading(searches)
+    fingerprints = [each.search.proposal.fingerprint for each in searches]
+    is_complete = best.search.format is not None and not best.probe
+    return TrialResult(
+        best.search.detection, fingerprints, best.request, best.attempts, str(best.search.proposal.space), is_complete
+    )
+
+
+def _leading(searches: list[_OpenSearch]) -> _OpenSearch:
+    """Returns the search whose clicks arrive, or else one that has something left to try. A planner's never do."""
+    return max(searches, key=lambda each: (each.search.format is not None, each.probe is not None))
+
+
+class _TrialSimulation(Simulation):
+    def __init__(self, case: Case, searches: list[_OpenSearch]) -> None:
+        super().__init__(case)
+        self._searches = searches
+        self._current: _OpenSearch | None = None
+        """The search to which the request that is being answered belongs."""
+        self._pending: tuple[_OpenSearch, Reply, list[Action], int] | None = None
+        """The latest probe's search, reply and actions, and how many events the trace had when it was sent."""
+        self._has_tried = False
+        self.has_known_dialect = False
+
+    def looks_finished(self, request: Request) -> bool:
+        """A judge agrees with the acting model, or else no way to finish would ever end a run."""
+        return self._pending is not None and all(isinstance(action, Finish) for action in self._pending[2])
+
+    def choose_format(self, request: Request) -> None:
+        known = self.annotator.known_dialect(request)
+        if known and known.name not in functions.NAMES:
+            self.has_known_dialect = True
+            self.limits.stop(Ending("skipped", "the trials are over"))
+        self._current = self._search_for(request)
+        if not self._current:
+            return
+        self._note_reaction(request, None)
+        if not _leading(self._searches).probe:
+            self.limits.stop(Ending("skipped", "the trials are over"))
+        self.annotator.use_format(
+            self._current.probe.format if self._current.probe else ReplyFormat(), actor_request=request
+        )
+
+    def _search_for(self, request: Request) -> _OpenSearch | None:
+        is_found = any(each.search.format for each in self._searches)
+        for each in self._searches:
+            if each.actor.matches(request):
+                return each if each.search.format or (each.probe and not is_found) else None
+        if is_found or len(self._searches) >= _MAX_SEARCHES or self.annotator.is_for_grounder(request):
+            return None
+        if not (proposal := self.formats.proposal_for(request, self.user_messages())).drives_computer:
+            return None
+        search = FormatSearch(proposal)
+        trials = search.trials()
+        self._searches.append(
+            _OpenSearch(search, ActorPrompt(request, proposal.verb_words), request, trials, next(trials))
+        )
+        return self._searches[-1]
+
+    def decide(self, prompt: Prompt) -> Reply:
+        if prompt.is_side_call:
+            return super().decide(prompt)
+        while (current := self._current) and current.probe:
+            self.annotator.use_format(current.probe.format, actor_request=prompt.request)
+            dialect = self.annotator.dialect_for(prompt.request)
+            assert isinstance(dialect, DeclaredDialect)
+            for choice in current.probe.choices:
+                actions = [map_points(action, partial(self._aim, prompt, dialect)) for action in choice]
+                try:
+                    calls = dialect.encode(actions, prompt.number) if actions else ()
+                    text = _THOUGHT if actions else with_completion_marker("It is done.", prompt.request)
+                    reply = written(reply_of(Text(text), *calls), dialect)
+                except UnsupportedAction:
+                    continue
+                self._pending, self._has_tried = (current, reply, actions, len(self.trace.events)), True
+                return reply
+            current.advance(Reaction())
+        self.limits.ending = Ending("skipped", "the trials are over")
+        raise self.limits.error(self.limits.ending)
+
+    def _aim(self, prompt: Prompt, dialect: DeclaredDialect, point: Point) -> Point:
+        name = _FIELD_NAME if point == FIELD else _LIST_NAME
+        if dialect.targets and (element := dialect.targets.find(name, "label")):
+            return element.center
+        node = next(node for node in self.desktop.true_nodes() if node.name == name)
+        area = self.case.scenario.area
+        return project(node.center, area, (dialect.grid or prompt.space or area.size).rect)
+
+    def _note_reaction(self, request: Request | None, ending: Ending | None) -> None:
+        if not self._pending:
+            return
+        (search, reply, asked, start), self._pending = self._pending, None
+        news: tuple[Message, ...] = request.messages_since_reply() if request else ()
+        done = [*applied_inputs(self.trace.events[start:])]
+        ended_well = ending is not None and ending.kind == "finished"
+        reaction = Reaction(
+            asked, done, request is not None, bool(images_in(news)), ended_well, self._has_hit_field(done)
+        )
+        earlier = {
+            line
+            for exchange in self.trace.exchanges
+            for text in texts_in(exchange.request.messages[:2])
+            for line in text.splitlines()
+        }
+        told = "\n".join(line for text in texts_in(news) for line in text.splitlines() if line not in earlier)
+        search.attempts.append(Attempt(reply, reaction, ending.output if ending else told))
+        search.advance(reaction)
+
+    def _has_hit_field(self, done: Sequence[Input]) -> bool:
+        fields = [node.bounds for node in self.desktop.true_nodes() if node.name == _FIELD_NAME]
+        return any(bounds.contains(point) for bounds in fields for action in done for point in points_of(action))
+
+    def close_trial(self, trace: Trace) -> bool:
+        """Takes the end of the run as the reaction to the last probe. Returns whether the run has tried anything."""
+        self._note_reaction(None, trace.ending)
+        return self._has_tried
