@@ -4,6 +4,7 @@ The `cache.*` checks, the run report and the viewer all use these figures.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median_low
@@ -38,6 +39,15 @@ class Break(Struct, frozen=True):
     dollars: float
 
 
+class RoleCache(Struct, frozen=True):
+    """The use of the cache by the requests of one role, such as the actor or the grounder."""
+
+    requests: int
+    prompt_tokens: int
+    hit_rate: float
+    breaks: int
+
+
 class CacheReport(Struct, frozen=True):
     """A run's simulated use of the cache, as the JSON report shows it."""
 
@@ -52,6 +62,7 @@ class CacheReport(Struct, frozen=True):
     period: int | None
     """The median number of requests from one break to the next."""
     details: list[Break]
+    roles: dict[str, RoleCache]
 
 
 def cache_report(trace: Trace) -> CacheReport:
@@ -80,7 +91,19 @@ def _build_cache_report(trace: Trace) -> CacheReport:
         dollars_lost=round(dollars_lost, 4),
         period=_median_gap(break_numbers),
         details=breaks,
+        roles=_by_role(answered),
     )
+
+
+def _by_role(answered: Sequence[Exchange]) -> dict[str, RoleCache]:
+    groups: dict[str, list[Exchange]] = defaultdict(list)
+    for exchange in answered:
+        groups[exchange.role_name].append(exchange)
+    return {
+        role: RoleCache(len(group), usage.prompt, usage.hit_rate or 0.0, sum(each.breaks_prefix for each in group))
+        for role, group in groups.items()
+        for usage in [sum_usage(group)]
+    }
 
 
 def repeated_tokens(exchange: Exchange) -> int:

@@ -127,9 +127,10 @@ def _failure(found: Inspection) -> Iterator[str]:
     trace, trials = found.trace, found.trials
     reason = find_not_tested(judge(trace, Policy()))
     yield f"simdesk cannot drive this harness: {reason.message if reason else 'it gave no input'}."
-    request = (trials.request if trials else None) or next(
-        (exchange.request for exchange in reversed(trace.exchanges[:3])), None
-    )
+    # Side calls may come first, and are usually shorter.
+    first = [exchange.request for exchange in trace.exchanges[:3]]
+    openings = [each for each in first if all(message.role != "assistant" for message in each.messages)]
+    request = (trials and trials.request) or max(openings, key=lambda each: len(instructions_of(each)), default=None)
     if not request:
         yield f"{reason.advice.capitalize()}." if reason else ""
         yield _section("Its last output", trace.ending.output or "(none)", _MAX_PROMPT_LINES)

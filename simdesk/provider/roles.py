@@ -81,12 +81,15 @@ def _system_text(request: Request) -> str:
     )
 
 
+def names_verbs(request: Request, verb_words: Set[str]) -> bool:
+    """Whether the request has most of the names of a format's actions."""
+    described = f"{instructions_of(request)} {request.tools} {reply_schema(request)}"
+    return len(verb_words & set(re.findall(r"\w+", described))) * 2 > len(verb_words)
+
+
 def could_be_actor(request: Request, verb_words: Set[str]) -> bool:
     """Whether a request may be the first that wants a reply in a format that the user has declared."""
-    described = f"{instructions_of(request)} {request.tools} {reply_schema(request)}"
-    if verb_words and len(verb_words & set(re.findall(r"\w+", described))) * 2 > len(verb_words):
-        return True
-    return bool(images_in(request.messages)) and not _role_by_words(request)
+    return names_verbs(request, verb_words) or (bool(images_in(request.messages)) and not _role_by_words(request))
 
 
 def _role_by_words(request: Request) -> SideRole | None:

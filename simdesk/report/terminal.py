@@ -186,6 +186,9 @@ def _describe_breaks(cache: CacheReport) -> Iterator[str]:
     period = f", about one in {plural(cache.period, 'request')}" if cache.period else ""
     rates = f"{cache.hit_rate:.0%} of a possible {cache.best_rate:.0%}, ${cache.dollars_lost:.3f} lost"
     yield f"      {style('cache:', bold=True)} {rates}; {plural(len(cache.breaks), 'break')}{period}"
+    for role, use in cache.roles.items() if len(cache.roles) > 1 else ():
+        counts = f"{plural(use.requests, 'request')}, {plural(use.breaks, 'break')}"
+        yield f"        {terminal_safe(role)}: {use.hit_rate:.0%} of {use.prompt_tokens:,} tokens; {counts}"
     for cache_break in cache.details:
         lost = format_cost(cache_break.tokens, cache_break.dollars)
         heading = f"request {cache_break.request}, {cache_break.cause}, {lost}: {cache_break.where}"

@@ -37,7 +37,7 @@ class Inspection:
     @property
     def roles(self) -> Counter[tuple[str, str]]:
         """How many requests each role has sent to each model."""
-        return Counter((exchange.role or "actor", exchange.request.model) for exchange in self.trace.exchanges)
+        return Counter((exchange.role_name, exchange.request.model) for exchange in self.trace.exchanges)
 
 
 def inspect_harness(options: Options) -> Inspection:

@@ -1,6 +1,7 @@
 """Opens the traces, logs and cases that a command is given, and protects those files from being overwritten.
 
-A real run's log does not say which dialect or tool names its harness uses, so the project's settings are applied.
+A real run's log does not say which dialect, tool names or reply format its harness uses, so the project's settings
+are applied.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,7 +17,7 @@ from simdesk.core.scenario.case import FORMAT, Case
 from simdesk.core.scenario.file import bundled
 from simdesk.core.trace.events import Trace
 from simdesk.provider.annotator import Annotator
-from simdesk.provider.dialects import DialectDetector
+from simdesk.provider.dialects.declared.validation import validate_format
 from simdesk.recording import importers
 from simdesk.recording.importers.files import head_matches
 from simdesk.recording.importers.runs import split_run_name
@@ -32,7 +33,7 @@ def open_traces(path: Path, options: Options) -> Iterator[tuple[Path, Trace]]:
 
 def open_case(path: Path, options: Options) -> Case:
     """Opens a saved case, or builds a case that replays a trace or a log."""
-    if not (options.tools or options.dialect) or _is_case_file(path):
+    if _is_case_file(path):
         return importers.open_case(path)
     return case_from_trace(apply_project_dialect(importers.open_trace(path), options))
 
@@ -43,14 +44,31 @@ def _is_case_file(path: Path) -> bool:
 
 
 def apply_project_dialect(trace: Trace, options: Options) -> Trace:
-    """Decodes a log's replies again, in place, if the options give another dialect or other tool names."""
+    """Decodes a log's replies again, in place, if the options or its own prompt give another way to read them."""
+    if not trace.is_log:
+        return trace
     old_settings = trace.case.settings
     settings = replace(
-        old_settings, dialect=options.dialect or old_settings.dialect, tools=options.tools or old_settings.tools
+        old_settings,
+        dialect=options.dialect or old_settings.dialect,
+        tools=options.tools or old_settings.tools,
+        roles=options.roles or old_settings.roles,
     )
-    if not trace.is_log or settings == old_settings:
+    if options.format and options.format.is_complete and not options.format.function:
+        settings = replace(settings, format=validate_format(options.format))
+    elif settings == old_settings and not any(exchange.dialect for exchange in trace.answered):
+        # Most logs have a vendor's tool, and need not import this.
+        from simdesk.runner.log_formats import format_in_log
+
+        if detection := format_in_log(trace):
+            settings = replace(settings, format=detection.format)
+            trace.notices += detection.notices
+    if settings == old_settings:
         return trace
-    annotator = Annotator(dialects=DialectDetector(settings.dialect, settings.tools))
+    annotator = Annotator.for_settings(settings)
+    if settings.format and settings.format != old_settings.format:
+        annotator.expect_format()
+        annotator.use_format(settings.format)
     trace.case = replace(trace.case, settings=settings)
     trace.events = [_decode_again(event, annotator) if isinstance(event, Exchange) else event for event in trace.events]
     # The cached results were derived from the old events.
@@ -59,16 +77,18 @@ def apply_project_dialect(trace: Trace, options: Options) -> Trace:
 
 
 def _decode_again(exchange: Exchange, annotator: Annotator) -> Exchange:
-    """Returns the exchange as `annotator` decodes it, or unchanged if that finds no dialect or loses the actions."""
+    """Returns the exchange as `annotator` decodes it, or unchanged if that loses its dialect or its actions."""
     # `lost` is a reply that did not reach the harness in full.
     if not (reply := exchange.reply or exchange.lost):
         return exchange
     decoded = annotator.annotate_reply(annotator.annotate_request(exchange), reply)
+    if not (decoded.dialect or exchange.dialect):
+        return replace(exchange, aside=decoded.aside, role=decoded.role)
     if not decoded.dialect or (exchange.asked and not decoded.asked):
         return exchange
     # These fields of `Exchange` depend on the dialect. `aside` marks a side call, `space` and `display` are the model's
     # and the declared screen size, `asked` has the reply's actions, and `retold` has altered earlier ones.
-    field_names = ("aside", "dialect", "space", "display", "asked", "retold")
+    field_names = ("aside", "role", "dialect", "space", "display", "asked", "retold")
     return replace(exchange, **{name: getattr(decoded, name) for name in field_names})
 
 

@@ -11,17 +11,19 @@ from typing import TYPE_CHECKING, Protocol
 
 from msgspec.structs import replace
 
-from simdesk.core.computer.actions import Press, Scroll, Type
+from simdesk.core.computer.actions import Click, Press, Scroll, Type
+from simdesk.core.computer.geometry import Point
 from simdesk.core.llm.conversation import Request
 from simdesk.core.llm.reply_format import Detection, ReplyFormat
 from simdesk.core.scenario.case import Case
 from simdesk.core.trace.events import Trace
 from simdesk.provider.annotator import Annotator
-from simdesk.provider.dialects import functions
+from simdesk.provider.dialects import format_dialect, functions
 from simdesk.provider.dialects.declared.function import ReplyWriter
-from simdesk.provider.dialects.dialect import Dialect
+from simdesk.provider.dialects.dialect import Dialect, UnsupportedAction
 from simdesk.provider.dialects.json_tools import verbs_of
 from simdesk.provider.dialects.verbs import ACTION_TEMPLATES, TYPE_TEXT_AT
+from simdesk.provider.roles import names_verbs
 
 if TYPE_CHECKING:
     from simdesk.provider.inference.proposal import Proposal
@@ -67,13 +69,17 @@ class FormatSelector:
             return
         settings, source = self._trace.case.settings, self.source
         saved = settings.format or ReplyFormat()
+        known = self._annotator.known_dialect(request)
         is_declared = source is not None and saved == source.declared
-        if saved.is_complete and (is_declared or (is_trusted and not saved.function)):
+        # A case may be replayed on a harness of another format.
+        is_vouched_for = is_trusted and not saved.function and (not known or known.name in functions.NAMES)
+        if saved.is_complete and (
+            is_declared or (is_vouched_for and names_verbs(request, format_dialect(saved, request).verb_words))
+        ):
             self._is_settled = True
             self._annotator.use_format(saved, source.writer if source else None)
             return
         self._requests_read += 1
-        known = self._annotator.known_dialect(request)
         if (
             settings.dialect
             or self._requests_read > _MAX_REQUESTS_READ
@@ -118,6 +124,10 @@ class FormatSelector:
 
 
 def _offers_more(proposal: "Proposal", dialect: Dialect) -> bool:
-    """Whether the request suggests a basic action for which the dialect has no verb at all."""
+    """Whether the dialect cannot click, or has no verb at all for a basic action that the request suggests."""
+    try:
+        dialect.encode([Click(Point(1, 1))], 0)
+    except UnsupportedAction:
+        return True
     kinds = {Type if verb.name == TYPE_TEXT_AT else type(ACTION_TEMPLATES.get(verb.name)) for verb in verbs_of(dialect)}
     return any(proposal.ranked(name) and kind not in kinds for name, kind in _BASIC_ACTIONS.items())

@@ -206,6 +206,11 @@ class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):
     """What a side call is for, such as "grounder" or "judge". Empty for a request that drives the computer."""
 
     @property
+    def role_name(self) -> str:
+        """A side call in a trace of an earlier release has no `role`."""
+        return self.role or ("side call" if self.aside else "actor")
+
+    @property
     def actions(self) -> list[Action]:
         """The actions of all calls in `asked`, in order."""
         return [action for asked in self.asked for action in asked.actions]

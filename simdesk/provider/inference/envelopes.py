@@ -30,7 +30,8 @@ _LABELLED_LINE = re.compile(
     r"(?P<value>.+?)(?P<closing></\w+>)?\s*"
 )
 _INTRODUCTION = re.compile(
-    r"(?i)\W*(examples?|sample|e\.g|for example|format|\w+ (format|example)|reply|response|output|assistant|you"
+    r"(?i)\W*(examples?|sample|usage|layout|syntax|e\.g|for example|format|\w+ (format|example)|reply|response|output"
+    r"|assistant|you"
     r"|user)\b.*"
 )
 _FENCE_WORDS = re.compile(r"(?i)\bblocks?\b|\bfence|backtick|markdown")
@@ -95,7 +96,9 @@ def _is_well_formed(envelope: str) -> bool:
     is_remark = re.search(r"## |:=|://|\d|\b(say|write|use|to)\b", own_line) or re.search(
         r"(?m)^[-*] \w+-\w+|\S {3,}\{thought|^(GOAL|TASK|Task|Goal):", envelope
     )
-    return is_balanced and not envelope.count('"') % 2 and not is_remark and not envelope.startswith("## ")
+    return (
+        is_balanced and not envelope.count('"') % 2 and not is_remark and not envelope.startswith(("## ", "{calls};"))
+    )
 
 
 def _envelopes_at(

@@ -20,8 +20,8 @@ _ARGUMENTS_PLACEHOLDER = re.compile(
 )
 USUAL_EXAMPLES = (
     ("JSON", '{"action": "click", "x": 10, "y": 20}'),
-    ("", "click(x=10, y=20)"),
-    ("", "click(10, 20)"),
+    (r"\bdef \w+\(", "click(x=10, y=20)"),
+    (r"\bdef \w+\(", "click(10, 20)"),
     ("", "click 10 20"),
     ("JSON", '{"click": {"x": 10, "y": 20}}'),
     ("TOML|INI", "[click]\nx = 10\ny = 20"),

@@ -24,8 +24,6 @@ from simdesk.core.trace.events import Ending, Event, Evidence, ScreenshotEvent, 
 from simdesk.core.trace.file import load_trace
 from simdesk.core.trace.records import Amendment, EndRecord, encode_line
 from simdesk.provider.annotator import Annotator
-from simdesk.provider.catalog import Catalog
-from simdesk.provider.dialects import DialectDetector
 from simdesk.recording.credentials import credentials_in_request
 from simdesk.recording.recorder.desktop_events import DesktopEventReader
 from simdesk.recording.recorder.keystrokes import count_maskable_events
@@ -59,7 +57,7 @@ class Recorder:
         settings: CaseSettings | None = None,
     ) -> None:
         settings = settings or CaseSettings()
-        annotator = Annotator(Catalog(settings.models), DialectDetector(settings.dialect, settings.tools))
+        annotator = Annotator.for_settings(settings)
         self.request_count = self.reply_count = self.event_count = 0
         self._builder = TraceBuilder(path.stem, annotator=annotator)
         self._text_redactor = text_redactor

@@ -66,4 +66,4 @@ def _summarise_exchange(exchange: Exchange) -> str:
     # The timeline is narrow, so the usual button is not named.
     actions = describe_actions(exchange.actions).replace("left click at", "click") if exchange.actions else ""
     summary = actions or calls or text or "empty reply"
-    return f"side call: {summary}" if exchange.aside else summary
+    return f"{exchange.role_name}: {summary}" if exchange.aside else summary

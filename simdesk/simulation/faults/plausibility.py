@@ -11,7 +11,7 @@ from simdesk.provider.models.model import Prompt
 from simdesk.provider.schema_values import reply_schema
 from simdesk.simulation.faults.stop_reasons import reason_of
 
-_MALFORMING_KINDS = ("unknown-action", "missing-argument", "mistyped-argument", "extra-argument")
+MALFORMING_KINDS = ("unknown-action", "missing-argument", "mistyped-argument", "extra-argument")
 _USUAL_WRONG_VALUES = ("", "null", "word", "quoted", "fraction", "short")
 _SERVER_TOOLS = ("web_search", "web_fetch", "code_execution")
 """Anthropic pauses a turn only while it runs one of these tools."""
@@ -19,7 +19,7 @@ _SERVER_TOOLS = ("web_search", "web_fetch", "code_execution")
 
 def is_plausible(fault: Fault, prompt: Prompt) -> bool:
     dialect = prompt.dialect.name if prompt.dialect else ""
-    if fault.kind in _MALFORMING_KINDS and (
+    if fault.kind in MALFORMING_KINDS and (
         dialect in openai.NAMES or _has_only_strict_functions(prompt) or reply_schema(prompt.request)
     ):
         # The vendor builds these calls itself, or holds them to their schemas.

@@ -33,6 +33,7 @@ from simdesk.provider.models.model import (
 from simdesk.simulation.faults import arguments
 from simdesk.simulation.faults.call_source import ReplyFault, call_indexes, target_index
 from simdesk.simulation.faults.cuts import cut_call
+from simdesk.simulation.faults.plausibility import MALFORMING_KINDS
 from simdesk.simulation.faults.stop_reasons import stop_reason
 from simdesk.simulation.user import REFERENCE_QUESTION
 
@@ -183,12 +184,24 @@ REPLY_FAULTS: dict[str, ReplyFault] = {
     "detour": _detour,
 }
 """Maps a fault's kind to the function that applies it."""
+_ESSENTIAL_ARGUMENTS = ("", "x", "y", "text", "key", "keys")
+"""No format has a default for these. The empty name stands for one coordinate of the point."""
 CALL_PRESERVING_FAULTS = ("empty-text", "several-calls", "quoted-call", "safety-check", "reformatted-call")
 """The kinds of fault that leave the model's original calls in the reply."""
 CALL_SPOILING_FAULTS = (
     *("cut-call", "unknown-action", "missing-argument", "mistyped-argument", "extra-argument", "key-spelling"),
 )
 """The kinds of fault that spoil one of the model's calls, which a harness may still understand."""
+
+
+def _may_stay_valid(fault: Fault, dialect: DeclaredDialect) -> bool:
+    """Whether the harness could rightly carry the spoilt call out. A template does not say what may be left out."""
+    argument, _, kind = fault.variant.partition(":")
+    if dialect.is_program:
+        # The harness runs the model's code as it is, and pyautogui has a default for nearly everything.
+        return fault.kind in MALFORMING_KINDS
+    is_omission = fault.kind == "missing-argument" or (fault.kind == "mistyped-argument" and kind == "null")
+    return is_omission and argument not in _ESSENTIAL_ARGUMENTS
 
 
 def apply_reply_fault(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
@@ -199,6 +212,8 @@ def apply_reply_fault(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | Non
     alter = REPLY_FAULTS[fault.kind]
     if not isinstance(dialect := prompt.dialect, DeclaredDialect):
         return alter(reply, prompt, fault)
+    if dialect.name == DECLARED and _may_stay_valid(fault, dialect):
+        return None
     try:
         usual = dialect.write(reply)
         altered = alter(usual if fault.kind == "cut-call" else dialect.parse(reply), prompt, fault)

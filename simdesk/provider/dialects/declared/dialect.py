@@ -80,6 +80,10 @@ class DeclaredDialect(JsonToolDialect):
         )
 
     @property
+    def is_program(self) -> bool:
+        return any(form.template.text.startswith("pyautogui.") for form in self.forms)
+
+    @property
     def has_raw_text(self) -> bool:
         return any("raw" in slot.options for form in self.forms for slot in form.template.slots)
 
@@ -132,8 +136,7 @@ class DeclaredDialect(JsonToolDialect):
         if not found.is_closed:
             return (Unknown("the call is not closed"),)
         if not (found.form and found.reading):
-            is_program = any(form.template.text.startswith("pyautogui.") for form in self.forms)
-            if is_program and (actions := decode_program(found.source, "opengcua")) and self._is_readable(actions):
+            if self.is_program and (actions := decode_program(found.source, "opengcua")) and self._is_readable(actions):
                 return actions
             return (Unknown("the call is none that the format has"),)
         arguments, _ = found.form.arguments(found.reading.values, self.targets)

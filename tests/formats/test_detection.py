@@ -1,0 +1,90 @@
+"""Runs a harness in each reply format with no configuration. A planted bug must fail, and must not be learnt."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.formats.grammars import GRAMMARS
+
+HARNESS = Path(__file__).with_name("harness.py")
+
+
+def command(*arguments):
+    return ["--", sys.executable, HARNESS, *arguments]
+
+
+def failures(outcome):
+    return {verdict["check"]: verdict["message"] for verdict in outcome.run["verdicts"] if verdict["status"] == "fail"}
+
+
+def run_form(cli, *arguments, options=()):
+    return cli("run", "expense-form", "--json", *options, *command(*arguments))
+
+
+@pytest.mark.parametrize("grammar", GRAMMARS)
+def test_a_sound_harness_completes_the_task(cli, grammar):
+    outcome = run_form(cli, grammar)
+    assert (outcome.run["score"], failures(outcome), outcome.status) == (1, {}, 0)
+    assert outcome.verdict("action.match")["status"] == outcome.verdict("context.frame")["status"] == "pass"
+
+
+@pytest.mark.parametrize("grammar", GRAMMARS)
+@pytest.mark.parametrize(
+    ("bug", "check", "words"),
+    [
+        ("unscaled", "action.match", "wrong place"),
+        ("reversed", "action.match", "altered"),
+        ("stale", "context.frame", ""),
+    ],
+)
+def test_a_planted_bug_fails(cli, grammar, bug, check, words):
+    outcome = run_form(cli, grammar, bug)
+    assert outcome.status == 1 and words in failures(outcome)[check]
+
+
+def test_a_grounder_that_is_shown_an_old_picture_fails(cli):
+    assert "grounder" in failures(run_form(cli, "descriptions", "stale-grounder"))["context.frame"]
+
+
+def test_each_role_has_its_own_cache_figures(cli):
+    outcome = run_form(cli, "descriptions")
+    roles = outcome.run["cache"]["roles"]
+    assert [*roles] == ["actor", "grounder"] and roles["actor"]["requests"] > roles["grounder"]["requests"] > 0
+
+
+def test_a_fault_strikes_a_side_call(cli):
+    outcome = run_form(cli, "descriptions", options=["--fault", "overloaded@2"])
+    events = map(json.loads, Path(outcome.run["trace"]).read_text().splitlines())
+    assert [event.get("role") for event in events if event.get("injected")] == ["grounder"]
+
+
+def test_trials_run_once_and_a_case_needs_none(cli, monkeypatch):
+    case = run_form(cli, "lines", "reversed").run["case"]
+    monkeypatch.setattr("simdesk.runner.format_trials.run_trials", None)
+    assert run_form(cli, "lines", "reversed").status == 1
+    assert cli("replay", case, "--out", "elsewhere", *command("lines")).status == 0
+
+
+@pytest.mark.parametrize("options", [[], ["--trust"]])
+def test_a_case_replays_on_a_harness_of_another_format(cli, options):
+    case = run_form(cli, "lines", "reversed").run["case"]
+    for harness in (command("xml"), ["--harness", "gui"]):
+        outcome = cli("replay", case, "--json", *options, *harness)
+        assert (outcome.status, outcome.run["score"]) == (0, 1)
+
+
+def test_a_trace_is_translated_into_another_format(cli):
+    trace = run_form(cli, "json-in-fence", "stale").run["trace"]
+    outcome = cli("replay", trace, "--json", *command("xml"))
+    assert outcome.verdict("action.match")["status"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("grammar", "fault", "fires"),
+    [("xml", "missing-argument", True), ("pyautogui", "missing-argument", False), ("lines", "unknown-action", True)],
+)
+def test_a_call_is_spoilt_only_if_that_makes_it_invalid(cli, grammar, fault, fires):
+    outcome = run_form(cli, grammar, options=["--fault", f"{fault}@1"])
+    assert ('"type":"fault"' in Path(outcome.run["trace"]).read_text()) == fires and not failures(outcome)
