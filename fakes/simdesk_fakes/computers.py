@@ -22,7 +22,7 @@ _INSPECT_CLICKS = {f"{button}_click": (button, 1) for button in ("left", "right"
 _INSPECT_CLICKS |= {"double_click": ("left", 2), "triple_click": ("left", 3)}
 """The button and the count for each kind of click."""
 
-__all__ = ["agents_computer", "cua_computer"]
+__all__ = ["agents_computer", "cua_computer", "inspect_sandbox"]
 """The documented names. `plain_computer` is for simdesk's own fixture, and `inspect_sandbox` for its field suite."""
 
 

@@ -1,11 +1,12 @@
 """Runs a harness in each reply format with no configuration. A planted bug must fail, and must not be learnt."""
 
-import json
 import sys
 from pathlib import Path
 
 import pytest
 
+from simdesk.core.trace.events import FaultInjected
+from simdesk.core.trace.file import load_trace
 from tests.formats.grammars import GRAMMARS
 
 HARNESS = Path(__file__).with_name("harness.py")
@@ -17,6 +18,10 @@ def command(*arguments):
 
 def failures(outcome):
     return {verdict["check"]: verdict["message"] for verdict in outcome.run["verdicts"] if verdict["status"] == "fail"}
+
+
+def trace_of(outcome):
+    return load_trace(Path(outcome.run["trace"]))
 
 
 def run_form(cli, *arguments, options=()):
@@ -56,8 +61,7 @@ def test_each_role_has_its_own_cache_figures(cli):
 
 def test_a_fault_strikes_a_side_call(cli):
     outcome = run_form(cli, "descriptions", options=["--fault", "overloaded@2"])
-    events = map(json.loads, Path(outcome.run["trace"]).read_text().splitlines())
-    assert [event.get("role") for event in events if event.get("injected")] == ["grounder"]
+    assert [exchange.role for exchange in trace_of(outcome).exchanges if exchange.injected] == ["grounder"]
 
 
 def test_trials_run_once_and_a_case_needs_none(cli, monkeypatch):
@@ -87,4 +91,4 @@ def test_a_trace_is_translated_into_another_format(cli):
 )
 def test_a_call_is_spoilt_only_if_that_makes_it_invalid(cli, grammar, fault, fires):
     outcome = run_form(cli, grammar, options=["--fault", f"{fault}@1"])
-    assert ('"type":"fault"' in Path(outcome.run["trace"]).read_text()) == fires and not failures(outcome)
+    assert bool(trace_of(outcome).of(FaultInjected)) == fires and not failures(outcome)
