@@ -127,6 +127,7 @@ def _failure(found: Inspection) -> Iterator[str]:
     trace, trials = found.trace, found.trials
     reason = find_not_tested(judge(trace, Policy()))
     yield f"simdesk cannot drive this harness: {reason.message if reason else 'it gave no input'}."
+    yield from trials.detection.notices if trials and not trials.detection.format else ()
     # Side calls may come first, and are usually shorter.
     first = [exchange.request for exchange in trace.exchanges[:3]]
     openings = [each for each in first if all(message.role != "assistant" for message in each.messages)]

@@ -33,6 +33,7 @@ from simdesk.core.computer.actions import (
 )
 from simdesk.core.computer.geometry import Point
 from simdesk.core.llm.reply_format import Detection, ReplyFormat
+from simdesk.provider.dialects.declared.validation import FORMAT_SETTING
 from simdesk.provider.inference.proposal import LIKELY_PENALTY, Proposal, repeats_envelope, whole_replies
 from simdesk.provider.inference.ranking import CallCandidate
 
@@ -171,7 +172,7 @@ class FormatSearch:
         ranked = sorted(pairs, key=penalty)
         arrived: list[tuple[ReplyFormat, CallCandidate]] = []
         understood = []
-        trials_left = _MAX_CLICK_TRIALS
+        trials_left, is_on_target = _MAX_CLICK_TRIALS, False
         for (_, envelope), candidate in ranked:
             # Once a click has arrived in the wrong place, only another reading of the prompt's calls is worth a try.
             if trials_left <= 0 or (arrived and (envelope != arrived[0][0].reply or candidate.is_declared)):
@@ -182,7 +183,7 @@ class FormatSearch:
             reaction = yield Probe(tried, [[Click(FIELD)]])
             trials_left -= 1
             if reaction.is_exact() and (reaction.is_on_target or candidate.is_certain):
-                arrived = [(tried, candidate)]
+                arrived, is_on_target = [(tried, candidate)], reaction.is_on_target
                 break
             if reaction.is_exact():
                 arrived.append((tried, candidate))
@@ -191,6 +192,31 @@ class FormatSearch:
                 understood.append((tried, candidate))
         if found := arrived or understood:
             self.format, self._click = found[0]
+        if arrived and not is_on_target:
+            yield from self._try_other_conventions(arrived[0][0])
+
+    def _try_other_conventions(self, missed: ReplyFormat) -> Trials:
+        """Gives the format up if its click misses, and would hit under a convention that simdesk has only assumed away.
+
+        The prompt may state that convention in words that simdesk has not understood. To take it would hide a bug if
+        the prompt does not, and to keep the assumption would blame a sound harness if it does.
+        """
+        others = {
+            f"coordinates as {name}": replace(missed, coordinates=name)
+            for name in ("pixels", "thousandths", "percent", "fractions")
+            if name != missed.coordinates and not self.proposal.space.is_stated
+        }
+        swapped = re.sub(r"\{x\}(\W+)\{y\}", r"{y}\1{x}", str(missed.actions["click"]))
+        if swapped != missed.actions["click"] and not self.proposal.is_order_stated:
+            others["y before x"] = replace(missed, actions={"click": swapped})
+        for convention, tried in others.items():
+            if (yield Probe(tried, [[Click(FIELD)]])).is_on_target:
+                self.format = None
+                self._notices = [
+                    f"the harness reads {convention}, and simdesk does not find that in the prompt; "
+                    f"tell the model so, or declare it under {FORMAT_SETTING}"
+                ]
+                return
 
     def _with(self, action: str, template: str, is_whole_reply: bool) -> ReplyFormat:
         assert self.format
@@ -223,6 +249,8 @@ class FormatSearch:
                 continue
             if candidate.penalty > (_MAX_BASIC_PENALTY if is_needed else LIKELY_PENALTY + 0.5):
                 continue
+            if action == "key" and not is_needed and "{thought}" in candidate.template:
+                continue
             # Only this action's template may write the probe.
             alone = replace(
                 tried,
@@ -234,6 +262,11 @@ class FormatSearch:
             reaction = yield Probe(alone, _PROBES[action])
             if reaction.is_exact(candidate.is_sign_guessed) and not (candidate.is_declared and reaction.ignores_point):
                 best = candidate, tried
+                is_signed = candidate.is_sign_guessed and action == "scroll" and "{amount:down" in candidate.template
+                if is_signed and not (yield Probe(alone, _PROBES["scroll_up"])).is_exact(compares_direction=True):
+                    # The call may be meant for one way only.
+                    one_way = candidate.template.replace("{amount:down", "{amount")
+                    best = candidate, self._with("scroll_down", one_way, candidate.is_whole_reply)
                 break
             if reaction.is_related and candidate.is_certain and not is_understood and not candidate.is_sign_guessed:
                 best, is_understood = (candidate, tried), True

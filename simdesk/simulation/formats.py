@@ -98,6 +98,8 @@ class FormatSelector:
             self.needs_trials = True
         elif detection.format and proposal.explains(detection.format, only="click"):
             self._use(detection, request)
+        elif not detection.format:
+            self._trace.notices += tuple(notice for notice in detection.notices if notice not in self._trace.notices)
 
     def proposal_for(self, request: Request, user_texts: Sequence[str]) -> "Proposal":
         # Most harnesses use a vendor's tool, and need not import this.

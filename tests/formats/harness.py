@@ -1,8 +1,8 @@
 """A harness that asks for its replies in any of several formats, with or without a planted bug.
 
-Usage: harness.py FORMAT [unscaled | reversed | stale | stale-grounder | terse | misleading]
+Usage: harness.py FORMAT [unscaled | reversed | stale | stale-grounder | terse | misleading | unstated]
 
-The last two spoil the prompt: it then shows no call, or calls that the parser does not take.
+The last three spoil the prompt: it then shows no call, calls that the parser does not take, or no coordinate space.
 """
 
 import base64
@@ -85,6 +85,7 @@ class Agent:
 
     def run(self):
         prompts = {"terse": "You operate a desktop.", "misleading": self.grammar.prompt.replace("CLICK", "TAP")}
+        prompts["unstated"] = self.grammar.prompt.partition("Coordinates")[0]
         history = [{"role": "system", "content": prompts.get(self.bug, self.grammar.prompt)}]
         history.append({"role": "user", "content": os.environ["SIMDESK_TASK"]})
         for _ in range(60):

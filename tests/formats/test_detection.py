@@ -92,3 +92,13 @@ def test_a_trace_is_translated_into_another_format(cli):
 def test_a_call_is_spoilt_only_if_that_makes_it_invalid(cli, grammar, fault, fires):
     outcome = run_form(cli, grammar, options=["--fault", f"{fault}@1"])
     assert bool(trace_of(outcome).of(FaultInjected)) == fires and not failures(outcome)
+
+
+def test_a_space_that_the_prompt_does_not_state_is_neither_learnt_nor_blamed(cli):
+    outcome = run_form(cli, "json-in-tags", "unstated")
+    assert outcome.status == 4 and any("reads coordinates as thousandths" in each for each in outcome.run["notices"])
+
+
+def test_a_scaling_bug_fails_although_the_space_is_assumed(cli):
+    outcome = run_form(cli, "descriptions", "unscaled")
+    assert outcome.status == 1 and any("assumed" in notice for notice in outcome.run["notices"])

@@ -84,7 +84,8 @@ class Conventions:
             and not _ABOUT_OTHER_NUMBERS.search(sentence)
         ]
         if name := next(filter(None, map(_stated_space, sentences)), ""):
-            return Space(name, "as the prompt states")
+            allows_decimals = name == "100x100" and re.search(r"(?i)decimals are", self.prompt)
+            return Space("percent" if allows_decimals else name, "as the prompt states")
         others = (
             each
             for each in self._sentences
@@ -99,6 +100,8 @@ class Conventions:
             self.has_listing and not self.has_coordinates
         ):
             return Space("pixels", "as the prompt states")
+        if re.search(r"\d%\D{1,12}\d[\d.]*%", self.prompt):
+            return Space("percent", "as in the prompt's examples")
         if re.search(r"""\b[xy]["']?\s*[:=]\s*["']?0\.\d""", self.prompt):
             return Space("fractions", "as in the prompt's examples")
         for pattern, name in _ROUND_NUMBERS:
@@ -139,8 +142,15 @@ class Conventions:
     @cached_property
     def is_y_first(self) -> bool:
         """Whether a point that is given as two bare numbers has its y first."""
+        return self.first_axis == "y"
+
+    @cached_property
+    def first_axis(self) -> str:
+        """Is "x" or "y" if the prompt shows the order of a point's numbers, and otherwise empty."""
         found = re.search(rf"\b(?:({_Y}){_BETWEEN}{_X}|{_X}{_BETWEEN}{_Y})\b", self.prompt.lower())
-        return bool(found and found[1])
+        if re.search(r"\bTOP, ?LEFT\b|(?i:\bvertical (\w+ ){0,3}first)", self.prompt):
+            return "y"
+        return "" if not found else "y" if found[1] else "x"
 
     @cached_property
     def counts_y_upwards(self) -> bool:

@@ -47,7 +47,7 @@ _BY_DESCRIPTION = {
     "fail": r"\bgive up|\bimpossible|\bcan ?not be (done|complete)|\binfeasible",
     "finish": r"\b(done|finish(ed|es)?|complete(d|ly)?|accomplished|achieved|fulfilled|satisfied|handled|resolved)\b"
     r"|\b(end|stop|close)s? the|is (over|met|reached)\b|no(thing| work)? (is left|remains)|what they asked"
-    r"|is everything|solved|all set|that.s all"
+    r"|is everything|solved|all set|that(.s| is| will be) all"
     r"|dealt with|carried out|is (beaten|won|served)|has succeeded|as requested|hand ?over",
 }
 _ROLES = {
@@ -73,7 +73,7 @@ _ROLES = {
     "seconds": r"\b(sec(ond)?s?|duration|time|delay)\b",
     "status": r"\b(status|outcome|success|ok|succeeded|verdict|passed)\b",
     "point": r"\b(point|pt|pos(ition)?|coord(inate)?s?|where|loc(ation)?|spot|target|place)\b|^(at|from|to|start|end)$",
-    "keys": r"\b(keys?\d?|chord|combo|combination|hotkey|shortcut|accelerator|binding|keyname|keystrokes?)\b",
+    "keys": r"\b(keys?\d?|chord|combo|combination|hotkey|shortcut|accelerator|binding|buttons|keyname|keystrokes?)\b",
     "amount": r"\b(amount|amt|clicks|notch(es)?|ticks|detents|lines|steps|pixels|distance|delta|magnitude|count|times"
     r"|units|repeat)\b|^(n|by)$",
     "text": r"\b(text|txt|content|string|str|value|chars|characters|words|sequence|message|msg|input|summary|answer"

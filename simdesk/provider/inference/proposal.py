@@ -59,6 +59,8 @@ class Proposal:
     carrier: Literal["text", "tool"]
     space: Space
     max_calls: int
+    is_order_stated: bool
+    """Whether the prompt shows which number of a point comes first."""
 
     @property
     def drives_computer(self) -> bool:
@@ -204,6 +206,7 @@ class _Collector:
             carrier,
             self._conventions.space,
             self._conventions.max_calls if several else 1,
+            bool(self._conventions.first_axis),
         )
 
     def _lists(self) -> dict[str, list[CallCandidate]]:

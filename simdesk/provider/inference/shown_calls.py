@@ -197,6 +197,9 @@ class _HoleFinder:
             )
         elif token.kind == "string":
             self._take_string(token, label)
+        elif token.text[0] == "«" and not role_by_name(token.text):
+            # Around an example, these marks are literal.
+            self._add(Parameter(name, example=token.text[1:-1]), token.start + 1, token.end - 1, label=label)
         elif (
             token.kind == "placeholder"
             and len(inner := tokens_of(self._text, token.start + 1, token.end - 1)) in (2, 4)

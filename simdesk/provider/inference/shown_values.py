@@ -1,7 +1,7 @@
 """Turns a shown call into templates: finds the text or the keys that it shows without quotes, and puts slots in."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from simdesk.provider.dialects.declared.template import without_missing_values
@@ -34,6 +34,15 @@ def with_parameters(call: ShownCall, parameters: Sequence[Parameter]) -> ShownCa
             parameter=replace(hole.parameter, name=declared.name, description=declared.description)
         )
     return replace(call, holes=tuple(holes))
+
+
+def with_selector(call: ShownCall, action_names: Container[str]) -> ShownCall:
+    """Takes a value for the call's name if the prompt lists an action of that name."""
+    hole = next((hole for hole in call.holes if hole.label and hole.parameter.example in action_names), None)
+    if not hole:
+        return call
+    name = Token("word", hole.parameter.example, hole.start, hole.end)
+    return ShownCall(call.text, tuple(each for each in call.holes if each != hole), (name,))
 
 
 def readings_for(action: str, call: ShownCall) -> Iterator[tuple[ShownCall, float]]:
@@ -197,7 +206,7 @@ def templates_of(call: ShownCall, use: Use) -> Iterator[tuple[float, str]]:
                 value = use.values.get(hole.parameter) or filler(hole.parameter)
                 if hole.parameter.example and value.text == hole.parameter.example:
                     continue
-                is_list = value.text.startswith(("{keys:list", "{keys:arguments", "{keys:strings", "["))
+                is_list = re.match(r"\{\w+:(list|arguments|strings)|\[", value.text)
                 is_word = bool(hole.parameter.choices) and not is_code
                 quote = "" if is_list else hole.quote or (mark if value.is_string and not is_word else "")
                 written = quoted(value, quote)

@@ -22,19 +22,21 @@ _ENTRY = re.compile(
     r"""^([ \t]*)(?:[-*•|]|\d{1,2}[.)]|\#+)?[ \t]*[`*"'\[]*"""
     r"""(?:(?i:action|op|type|verb|kind|cmd|do) ?[=:] ?(?=["\w]+\s+[-–—(]))?["']?"""
     r"""((?:[A-Z]+\ /|[/@!.:])?[A-Za-z_][\w.:/-]*?(?:,\ [\w-]+-[\w-]+)*)[`*"'\]]*"""
-    r"""(?=\ *\||\ ?[({]|:(?!//)|\ +[-–—=→]|\ {2}|\t|$|\ (?:takes|needs|with|requires)\b)(.*(?:\n\1[ \t]+\S.*)*)""",
+    r"""(?=\ *\||\ ?[({]|:(?!//)|\ +[-–—=→]|\ {2}|\t|$|\ (?:takes?|needs?|with|requires?)\b)(.*(?:\n\1[ \t]+\S.*)*)""",
     re.MULTILINE,
 )
 """Matches a line that starts with a name, with any lines that are indented below it."""
 _MARKED_NAME = re.compile(r"""[`"'<]([A-Za-z_]\w*)[`"'>]|\b([A-Za-z_]\w*)(?=(?:, \w+)?\??(?:\s?[:=]|\s?\())""")
 _PLAIN_NAMES = r"x|y|x[12]|y[12]|d[xy]|text|keys?|direction|amount|seconds|ms|button|summary|answer|message"
 _NOTE = r"(?: ?\([^()]*\))?"
+_NAME = rf"`?\w+`?\??{_NOTE}"
 _NAME_LIST = re.compile(
-    rf"(?:[(|{{:]|^|\s{{2}}|\b(?:takes|needs|with|requires) )\s*"
-    rf"(`?\w+`?\??{_NOTE}(?:(?:, ?| and )`?\w+`?\??{_NOTE})*+)\s*(?=[)|}}.;]|\s{{2}}|$|\s[-–—])"
+    rf"(?:[(|{{:]|^|\s{{2}}|\. |\b(?i:takes?|needs?|with|requires?) )\s*"
+    rf"({_NAME}(?:(?:,? and (?:optionally )?|, ?){_NAME})*?)"
+    r"\s*(?=[)|}.;]|\s{2}|$|\s[-–—]|, (?:an?|which) )"
 )
 """Matches names with commas between them, each with any note, as in `x, y, count (optional)`."""
-_LISTED_NAME = re.compile(r"\([^()]*\)|(?!and\b)\b(\w+)()")
+_LISTED_NAME = re.compile(r"\([^()]*\)|(?!and\b|optionally\b)\b(\w+)()")
 _STARTS_WITH_TYPE = re.compile(r"\W{0,3}(required|optional|int|str|list|array|number)")
 _HEADING = re.compile(r"(?i)args|examples?|notes?|task|rules|format")
 _NO_PARAMETER = re.compile(
@@ -186,6 +188,8 @@ def _described_parameters(names: list[re.Match[str]], description: str, prompt: 
     first_mentions = {found[1] or found[2]: found for found in sorted(names, key=lambda found: -found.start())}
     ordered = sorted(first_mentions.items(), key=lambda pair: pair[1].start())
     ordered = [(name, found) for name, found in ordered if not _NO_PARAMETER.fullmatch(name)]
+    # As in `browse: scrolls. Needs x and y`.
+    ordered = [(name, found) for name, found in ordered if name not in ("scrolls", "types", "presses")]
     parameters = []
     for index, (name, found) in enumerate(ordered):
         about = description[found.end() : ordered[index + 1][1].start() if ordered[index + 1 :] else None]

@@ -94,8 +94,11 @@ def _snippet(prompt: str, start: int, end: int, family: str, penalty: float = 0,
     ):
         beside = [
             re.split(r'[.;`\]]"? ', f"{earlier[-1] if earlier else ''} {before}")[-1],
-            re.split(r"\.\s|[`\[]", after)[0],
+            re.split(r"\.\s|[`\[{]", after)[0],
         ]
+        # As in `Write A for a click, and B to type`.
+        if re.match(r"`? (for an?|to) \w", after) and not re.search(r"(?i)^\W*(to|for) ", beside[0]):
+            beside.reverse()
     else:
         beside = [after, before]
     descriptions = [words for words in beside if re.search("[a-zA-Z]{3}", words)] or earlier[-1:]
@@ -113,6 +116,8 @@ def _code_spans(prompt: str) -> Iterator[Snippet]:
         r"(?<![\w`])[#<\[]{0,3}\b(?:TASK[_ ])?(?:DONE|COMPLETED?|FINISH(?:ED)?)\b[#>\]]{0,3}", prompt
     ):
         yield _snippet(prompt, *word.span(), "word", penalty=1.5)
+    for line in re.finditer(r"\b(?:line|words?|phrase) ([A-Z][A-Z_ ]+[A-Z])\b", prompt):
+        yield _snippet(prompt, *line.span(1), "word", penalty=0.5)
     for sentence in re.finditer(
         r"""(?<![\w=:(\[,"])(?<![=:,] )"([A-Za-z][^"]{8,200})"(?![:\w])|(?<=[a-z]{3}, )"([A-Z][^"]{8,200})\"""", prompt
     ):

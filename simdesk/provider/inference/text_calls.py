@@ -12,7 +12,7 @@ from simdesk.provider.inference.lexicon import FUNCTION_WORD, KEY_NAME, Guess, a
 from simdesk.provider.inference.notation import definitions_in, variants
 from simdesk.provider.inference.ranking import MAX_PENALTY, CallCandidate
 from simdesk.provider.inference.shown_calls import ShownCall, parse_call
-from simdesk.provider.inference.shown_values import readings_for, templates_of, with_parameters
+from simdesk.provider.inference.shown_values import readings_for, templates_of, with_parameters, with_selector
 from simdesk.provider.inference.signatures import signatures_in
 from simdesk.provider.inference.snippets import Snippet, mentions_of, snippets_in
 from simdesk.provider.inference.styles import USUAL_EXAMPLES, Style, examples_for_outline, style_of
@@ -45,8 +45,9 @@ class TextReader:
     def calls(self) -> Iterator[TextCall]:
         snippets = [*snippets_in(self._prompt), *assembled_snippets(self._prompt)]
         definitions = definitions_in(self._prompt)
+        listed = {signature.name for signature in self._signatures if signature.parameters}
         shown = [
-            (parse_call(text), snippet, snippet.penalty + penalty + clumsiness)
+            (with_selector(parse_call(text), listed), snippet, snippet.penalty + penalty + clumsiness)
             for snippet in snippets
             for text, penalty in variants(snippet.text, definitions)
             if (clumsiness := _clumsiness(text, snippet.is_set_off)) <= _MAX_CLUMSINESS

@@ -57,6 +57,7 @@ def test_text_is_read_back_as_it_was_or_is_refused(name, text):
         ("wheel {amount:up}", Scroll(down=2), "wheel -2"),
         ("wheel {amount:down:pixels}", Scroll(down=2), "wheel 200"),
         ("hit {keys:space:x11}", Press(("ctrl", "enter")), "hit ctrl Return"),
+        ('["hit", {keys:arguments}]', Press(("ctrl", "a")), '["hit", "ctrl", "a"]'),
         ("say {text:shell}", Type("it's"), "say 'it'\"'\"'s'"),
         ("over: {answer}", Finish("Yes."), "over: Yes."),
     ],

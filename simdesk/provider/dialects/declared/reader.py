@@ -124,7 +124,9 @@ class ReplyReader:
         ]
         if readings:
             # Of two templates that both fit, the one with more literal text is the more specific.
-            form, reading = min(readings, key=lambda pair: (pair[1].mismatches, -len("".join(pair[0].template.words))))
+            form, reading = min(
+                readings, key=lambda pair: (pair[1].mismatches, -len("".join(pair[0].template.literals)))
+            )
             return FoundCall(text[position : reading.end], form, reading)
         end = next(filter(None, (form.template.skip(text, position) for form in forms)), None)
         return FoundCall(text[position:end]) if end else None

@@ -156,6 +156,9 @@ class Template:
             has_literals = syntax != "element"
             if has_literals and any(slot.is_string and not slot.quote and slot.name != "calls" for slot in self.slots):
                 continue
+            # Only a call's arguments can be spread.
+            if syntax == "json" and any("arguments" in slot.options for slot in self.slots):
+                continue
             markers = [f"\ue000{index}\ue001" for index in range(len(self.slots))]
             if has_literals:
                 markers = [text if slot.quote else f'"{text}"' for text, slot in zip(markers, self.slots, strict=True)]
