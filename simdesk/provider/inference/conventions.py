@@ -12,12 +12,13 @@ from simdesk.provider.dialects.conventions import stated_sign
 from simdesk.provider.dialects.declared.coordinates import STATED, stated_size
 
 _ABOUT_POINTS = re.compile(
-    r"coordinate|position|\b[xy]\d?(\b|_)|from the left|\bpoints?\b|\bgrid\b|resolution|location|corner|\baxis|\baxes"
+    r"coordinate|position|\b[xy]\d?(\b|_)|from the left|horizontal|\bpoints?\b|\bgrid\b|resolution|location|corner"
+    r"|\baxis|\baxes"
     r"|box|edge|\brow\b|\bcol(umn)?\b|across|width|\bspots?\b"
 )
 _ABOUT_OTHER_NUMBERS = re.compile(r"confiden|probabilit|certain|progress")
 _RANGE = re.compile(
-    r"(?<![\d.])0+(?:\.0+)?%?(?: ?\([a-z -]+\)| (?:(?:at|on|for|is) the|=) [a-z -]{3,16}?)?\s*"
+    r"(?<![\d.])0+(?:\.0+)?%?(?: ?\([a-z -]+\)| (?:(?:at|on|for|is) the|=) [a-z /-]{3,30}?)?\s*"
     r"(?:-|–|to|and|through|,|\.\.\.?=?)\s*(\d{1,5})(?:\.0+)?(?!\.?\d)"
 )
 _SQUARE = re.compile(r"(?<![\d.])(100|1000|999|10000|9999|1\.0) ?(?:[x×,; ]|by) ?\1(?!\.?\d)")

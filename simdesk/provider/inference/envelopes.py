@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from simdesk.provider.inference.lexicon import role_by_name
+from simdesk.provider.inference.lexicon import action_by_name, role_by_name
 from simdesk.provider.inference.snippets import bracketed_spans
 
 _ABOUT_CALLS = (
@@ -119,6 +119,8 @@ def _envelopes_at(
     has_prefix = (
         len(prefix.split()) <= 3 and re.search(r"[^\w\s,.(–—\"'-]\s*$", prefix) and not _INTRODUCTION.fullmatch(prefix)
     )
+    # In a list of calls, a label such as `Click:` only says what the call does.
+    has_prefix = has_prefix and not (re.fullmatch(r"[A-Z][a-z]+: +", prefix) and action_by_name(prefix))
     is_receiver = prefix.isidentifier() and prompt[start] == "."
     if prefix and not has_prefix and not is_receiver:
         yield core

@@ -29,6 +29,8 @@ def ways_to_aim(
         return [parts]
     xs, ys = ([each for each in parameters if each.role == axis and each.may_be_number] for axis in "xy")
     xs.sort(key=lambda each: each.is_bare_word and len(each.hint) > 2)
+    if not xs and ys and ys[0].name == "v":
+        xs = [each for each in parameters if each.name == "h"]
     if xs and ys:
         return [{xs[0]: Value(x), ys[0]: Value(y)}]
     roles = ("point", "box", "x", "y") if is_named_only else ("point", "box", "x", "y", "")

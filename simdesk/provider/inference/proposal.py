@@ -250,6 +250,7 @@ class _Collector:
             each
             for each in envelopes
             if not any(template.startswith(each.partition("{")[0] or "\0") for template in likely[1:])
+            and not any("\n" in template and template.endswith(each.rpartition("}")[2] or "\0") for template in likely)
         ]
         if self._is_program:
             envelopes[:0] = [

@@ -197,9 +197,14 @@ class _HoleFinder:
             )
         elif token.kind == "string":
             self._take_string(token, label)
-        elif token.text[0] == "«" and not role_by_name(token.text):
-            # Around an example, these marks are literal.
-            self._add(Parameter(name, example=token.text[1:-1]), token.start + 1, token.end - 1, label=label)
+        elif token.text[0] == "«":
+            # These marks are quotes, and so are literal.
+            self._add(_parameter(name, "word", token.text[1:-1]), token.start + 1, token.end - 1, label=label)
+        elif (
+            token.kind == "word" and label and _is_axis(token) and re.search(r"\[(\w+, ?)?$", self._text[: token.start])
+        ):
+            # As in `"cell": [row, col]`.
+            self._add(Parameter(name, token.text, "number"), token.start, token.end, label=label)
         elif (
             token.kind == "placeholder"
             and len(inner := tokens_of(self._text, token.start + 1, token.end - 1)) in (2, 4)

@@ -109,7 +109,7 @@ class TextReader:
         if any(shown.text in (each.name, f"{each.name} |") and each.parameters for each in self._signatures):
             penalty += 1.5
         # A long chain of methods shows several actions.
-        penalty += max(0, len(_CHAINED_METHOD.findall(shown.text)) - 1)
+        chaining = max(0, len(_CHAINED_METHOD.findall(shown.text)) - 1)
         descriptions = self._descriptions(shown, snippet)
         guesses = likely_actions(shown.name, descriptions)
         if (
@@ -130,6 +130,7 @@ class TextReader:
         is_example = any(each.example and not each.is_bare_word for each in shown.parameters)
         for name in dict.fromkeys(names) if is_example or snippet.is_set_off else ():
             self._note_style(shown, name, penalty + (0 if is_example else 0.7), snippet.family)
+        penalty += chaining
         for guess in guesses:
             for call, extra in readings_for(guess.action, shown) if penalty + guess.penalty <= MAX_PENALTY else ():
                 is_certain = guess.is_named and call.holes == shown.holes and penalty < 0.5

@@ -132,11 +132,9 @@ class Slot(NamedTuple):
             return str(value)
         if isinstance(value, str) and not is_literal:
             return self._escape(value, syntax if syntax == "json" else self._option_among(ESCAPES, syntax), delimiters)
-        text = (
-            repr(value)
-            if syntax == "python" or "single_quoted" in self.options
-            else json.dumps(value, ensure_ascii=False)
-        )
+        # Double quotes suit both Python and the languages that only look like it.
+        is_python = "single_quoted" in self.options or (syntax == "python" and not self.is_keys)
+        text = repr(value) if is_python else json.dumps(value, ensure_ascii=False)
         if "arguments" in self.options and isinstance(value, list):
             return text[1:-1]
         return self._escape(text, syntax, "") if self.quote and syntax in ("json", "python") else text
