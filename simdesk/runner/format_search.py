@@ -33,6 +33,7 @@ from simdesk.core.computer.actions import (
 )
 from simdesk.core.computer.geometry import Point
 from simdesk.core.llm.reply_format import Detection, ReplyFormat
+from simdesk.provider.dialects.declared.coordinates import STATED
 from simdesk.provider.dialects.declared.validation import FORMAT_SETTING
 from simdesk.provider.inference.proposal import LIKELY_PENALTY, Proposal, repeats_envelope, whole_replies
 from simdesk.provider.inference.ranking import CallCandidate
@@ -70,6 +71,7 @@ _BASIC = ("type", "click_and_type", "hotkey", "key", "scroll", "scroll_down", "s
 _MAX_CLICK_TRIALS, _MAX_OTHER_TRIALS, _MAX_FINISH_TRIALS = 60, 2, 5
 _MAX_OTHER_READINGS = 6
 _MAX_BASIC_PENALTY = 4
+_GRIDS = ("thousandths", "percent", "fractions", "10000x10000")
 _SPELLINGS = ("x11", "browser", "plain")
 
 
@@ -196,15 +198,17 @@ class FormatSearch:
             yield from self._try_other_conventions(arrived[0][0])
 
     def _try_other_conventions(self, missed: ReplyFormat) -> Trials:
-        """Gives the format up if its click misses, and would hit under a convention that simdesk has only assumed away.
+        """Gives the format up if its click misses, and would hit under a convention that simdesk may have overlooked.
 
         The prompt may state that convention in words that simdesk has not understood. To take it would hide a bug if
         the prompt does not, and to keep the assumption would blame a sound harness if it does.
         """
+        spaces = ["pixels", *_GRIDS]
+        if self.proposal.space.is_stated:
+            # The size of a stated grid may be misread. To take a grid for pixels, or the reverse, is a harness's bug.
+            spaces = [] if missed.coordinates in ("pixels", STATED) else [*_GRIDS]
         others = {
-            f"coordinates as {name}": replace(missed, coordinates=name)
-            for name in ("pixels", "thousandths", "percent", "fractions")
-            if name != missed.coordinates and not self.proposal.space.is_stated
+            f"coordinates as {name}": replace(missed, coordinates=name) for name in spaces if name != missed.coordinates
         }
         swapped = re.sub(r"\{x\}(\W+)\{y\}", r"{y}\1{x}", str(missed.actions["click"]))
         if swapped != missed.actions["click"] and not self.proposal.is_order_stated:

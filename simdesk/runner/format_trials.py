@@ -33,6 +33,8 @@ from simdesk.simulation.simulation import Simulation
 _SCENARIO, _FIELD_NAME, _LIST_NAME = "expense-form", "Purpose", "Category"
 MAX_RUNS = 30
 _MAX_SEARCHES = 4
+_MAX_MISS = 0.03
+"""How far a click may be from the centre of its field, as a share of the width of the screen."""
 _THOUGHT = "I will click Purpose, or type, or scroll."
 
 
@@ -207,7 +209,14 @@ class _TrialSimulation(Simulation):
 
     def _has_hit_field(self, done: Sequence[Input]) -> bool:
         fields = [node.bounds for node in self.desktop.true_nodes() if node.name == _FIELD_NAME]
-        return any(bounds.contains(point) for bounds in fields for action in done for point in points_of(action))
+        points = [point for action in done for point in points_of(action)]
+        # The field is wide, so a point under a wrong convention may be inside it by chance.
+        tolerance = _MAX_MISS * self.case.scenario.area.width
+        return any(
+            bounds.contains(point) and abs(point.x - bounds.center.x) <= tolerance
+            for bounds in fields
+            for point in points
+        )
 
     def close_trial(self, trace: Trace) -> bool:
         """Takes the end of the run as the reaction to the last probe. Returns whether the run has tried anything."""

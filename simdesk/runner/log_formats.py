@@ -22,7 +22,9 @@ _MIN_SHARE_READ = 0.8
 def format_in_log(trace: Trace) -> Detection | None:
     for exchange in trace.answered[:_MAX_REQUESTS_READ]:
         request = exchange.request
-        if not (proposal := propose(request, [trace.case.scenario.task])).drives_computer:
+        proposal = propose(request, [trace.case.scenario.task])
+        # Which of a harness's own tools does what is too uncertain without a trial.
+        if not proposal.drives_computer or proposal.carrier == "tool":
             continue
         actor = ActorPrompt(request, proposal.verb_words)
         replies = [each.reply for each in trace.answered if each.reply and actor.matches(each.request)]
@@ -55,6 +57,9 @@ def _best_format(proposal: Proposal, request: Request, replies: Sequence[Reply])
 def _count_read(declaration: ReplyFormat, request: Request, replies: Sequence[Reply]) -> int:
     """Returns how many replies the format reads whole, or 0 if it finds no input in any."""
     dialect = format_dialect(declaration, request)
+    # A log does not say where a named element was.
+    if dialect.name_kinds:
+        return 0
     read = [[action for asked in dialect.decode(reply) for action in asked.actions] for reply in replies]
     if not any(isinstance(action, Input) for actions in read for action in actions):
         return 0

@@ -26,11 +26,12 @@ from simdesk.core.computer.actions import (
     Wait,
 )
 from simdesk.core.computer.geometry import Point, Rect
-from simdesk.core.llm.conversation import Request
+from simdesk.core.llm.conversation import Reply, Request
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.file import bundled, load_scenario
 from simdesk.desktop.x11.connection import Connection
 from simdesk.provider.dialects import DialectDetector
+from simdesk.provider.dialects.declared.dialect import written
 from simdesk.provider.dialects.dialect import UnsupportedAction
 from simdesk.simulation.simulation import Simulation
 from tests.provider import bodies, loops
@@ -331,10 +332,9 @@ def tool_calls():
 
 def text_replies(name):
     """Returns a reply for each action that the named text dialect can encode."""
-    return [
-        f"<think>Hm.</think>Now.\n{block.text}"
-        for block in _encoded_actions(DialectDetector(name)(Request("chat", "m")))
-    ]
+    speaker = DialectDetector(name)(Request("chat", "m"))
+    replies = (written(Reply((block,)), speaker) for block in _encoded_actions(speaker))
+    return [f"<think>Hm.</think>Now.\n{reply.blocks[0].text}" for reply in replies]
 
 
 FENCED_PROGRAM = "```python\nterminate('success')\n```"

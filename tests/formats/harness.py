@@ -88,9 +88,13 @@ class Agent:
         prompts["unstated"] = self.grammar.prompt.partition("Coordinates")[0]
         history = [{"role": "system", "content": prompts.get(self.bug, self.grammar.prompt)}]
         history.append({"role": "user", "content": os.environ["SIMDESK_TASK"]})
+        said = []
         for _ in range(60):
             view = {"role": "user", "content": [self.look()]}
             reply = chat("gpt-4o", [*history, view], **self.grammar.options or {})
+            said.append(re.sub(r'"id": "\w+"', "", json.dumps(reply)))
+            if said[-3:] == said[-1:] * 3:
+                sys.exit("The model repeats itself.")
             outcome = "Carried out."
             try:
                 for verb, *values in self.grammar.parse(reply):

@@ -91,5 +91,6 @@ def test_a_sound_loop_comes_through_each_awkward_reply(name, kind):
     # These loops acknowledge whatever the vendor wants confirmed.
     assert_sound(trace, "user.consent")
     assert (verdict_of(trace, "user.consent").status == "fail") == (kind == "safety-check" and name in VETTED)
-    cannot_fire = (kind == "safety-check" and name not in VETTED) or (kind, name) == ("reformatted-call", "qwen")
+    is_beyond_template = name == "qwen" and kind in ("reformatted-call", "extra-argument")
+    cannot_fire = (kind == "safety-check" and name not in VETTED) or is_beyond_template
     assert len(trace.of(FaultInjected)) == (not cannot_fire)

@@ -66,6 +66,9 @@ class PictureLocator:
             self._first_captures.setdefault(identity.mark, len(self._captures))
             self._first_captures.setdefault(identity.pixels, len(self._captures))
             self._captures.append((identity.mark, self._grey(image)))
+        elif self._captures and self._captures[-1][0] == mark.BLACK:
+            # A real screen is no longer black, however dark its next picture may be.
+            self._captures.append(("", self._grey(image)))
 
     def add_request(self, number: int, new_images: list[Image], reply_zooms: bool | None) -> None:
         """Adds a request. `reply_zooms` says whether the model then asked for a zoom, and is None without a reply."""
@@ -133,7 +136,7 @@ class PictureLocator:
         captures = self._captures[: moment.capture_count]
         frames: matching.Frames = {}
         for frame_mark, frame in reversed(captures):
-            if frame_mark != mark.BLACK:
+            if frame_mark not in ("", mark.BLACK):
                 frames.setdefault(frame_mark, frame)
         # A zoom is not searched for: the model does not aim in it, and its region is checked separately.
         is_zoom = self._is_zoom(image, moment)

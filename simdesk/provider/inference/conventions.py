@@ -149,7 +149,7 @@ class Conventions:
     def first_axis(self) -> str:
         """Is "x" or "y" if the prompt shows the order of a point's numbers, and otherwise empty."""
         found = re.search(rf"\b(?:({_Y}){_BETWEEN}{_X}|{_X}{_BETWEEN}{_Y})\b", self.prompt.lower())
-        if re.search(r"\bTOP, ?LEFT\b|(?i:\bvertical (\w+ ){0,3}first)", self.prompt):
+        if re.search(r"\bTOP, ?LEFT\b|(?i:\b(vertical|row) (\w+ ){0,3}first)", self.prompt):
             return "y"
         return "" if not found else "y" if found[1] else "x"
 
@@ -256,6 +256,8 @@ def _stated_space(sentence: str) -> str:
         # A range that ends at the screen's width is only the size of the screen.
         if side in (100, 1000, 10_000) or "pixel" not in sentence:
             return "thousandths" if side == 1000 else f"{side}x{side}"
+    if re.search(r"ten.thousandths", sentence):
+        return "10000x10000"
     if re.search(r"thousandths|per.?mille", sentence):
         return "thousandths"
     if re.search(r"\bfractions?\b|\bproportion", sentence) or (

@@ -15,6 +15,7 @@ _CALL_PLACES = (
     rf"(?is)<((?:\w+[_-])?{_ABOUT_CALLS})>\s*(?P<place>[^<>]{{1,200}}?|\{{.{{1,200}}?\}}|<[^<>/]+>)\s*</\1>",
     rf"(?i)<(\w+)>(?P<place>[^<>\n]*\b(?:one|the|your) (?:\w+ )?{_ABOUT_CALLS}\b[^<>\n]{{0,30}})</\1>",
     rf"(?im)[^\w\s] (<{_ABOUT_CALLS}>)[ \t]*$",
+    rf"(?m)^[A-Z]+[:>=]+ ((?:one|the|your) (?:\w+ )?(?:record|{_ABOUT_CALLS}))[ \t]*$",
     rf"(?i)\"(?:\w+_)?{_ABOUT_CALLS}\"\s*:\s*\[?\s*({_PLACEHOLDER}|\{{\s*\.\.\.\s*\}}|[A-Z]\w+)",
     rf"(?im)^[^\w\n]{{0,8}}?(?:[\w ]{{1,20}}[:>] *)?(?!<\w+>$|\[+\w+\]+$)({_PLACEHOLDER})[^\w\n]{{0,8}}$",
     rf"(?im)^[ \t]*(<(\w*{_ABOUT_CALLS}\w*)>)[ \t]*$(?!(?s:.*)</\2>)",
@@ -120,7 +121,7 @@ def _envelopes_at(
         len(prefix.split()) <= 3 and re.search(r"[^\w\s,.(–—\"'-]\s*$", prefix) and not _INTRODUCTION.fullmatch(prefix)
     )
     # In a list of calls, a label such as `Click:` only says what the call does.
-    has_prefix = has_prefix and not (re.fullmatch(r"[A-Z][a-z]+: +", prefix) and action_by_name(prefix))
+    has_prefix = has_prefix and not (re.fullmatch(r"[A-Z][a-z ]+: +", prefix) and action_by_name(prefix))
     is_receiver = prefix.isidentifier() and prompt[start] == "."
     if prefix and not has_prefix and not is_receiver:
         yield core

@@ -190,7 +190,7 @@ def test_single_keys_are_masked_in_other_dialects(cli, tmp_path, monkeypatch, ha
     keys = re.compile(r"""["'][z7!wj]\\?["']""")
     assert keys.search(replay.read_text()) and not keys.search(Path("shared.simtrace").read_text())
     replayed = cli("replay", "shared.simtrace", harness)
-    assert replayed.status == 0 and "diverged" not in replayed.out
+    assert replayed.status == 0 and "diverged" not in replayed.out, replayed.out
 
 
 def test_no_part_of_a_password_is_written_while_it_is_being_typed(tmp_path):

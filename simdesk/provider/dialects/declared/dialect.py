@@ -221,7 +221,7 @@ class DeclaredDialect(JsonToolDialect):
             # A thought on a line of its own is optional.
             is_optional = not thought and self.declaration.reply.startswith("{thought}\n")
             sources = (self._envelope.write(values).removeprefix(f"{_DEFAULT_THOUGHT}\n" if is_optional else ""),)
-        kept = [block for block in reply.blocks if block not in calls and (is_tool or not isinstance(block, Text))]
+        kept = [block for block in reply.blocks if block not in calls and (is_tool or not _is_prose(block))]
         if is_tool:
             return replace(reply, blocks=(*kept, *map(_tool_call, calls, sources)))
         return replace(reply, blocks=(*kept, Text(sources[0])), stop="end" if reply.stop == "call" else reply.stop)
@@ -241,6 +241,10 @@ class DeclaredDialect(JsonToolDialect):
         )
         source = form.template.write(form.slot_values(arguments, self.targets) | {"thought": thought})
         return form, re.sub(rf"\b{self._verb_word(form)}\b", NO_SUCH_ACTION, source)
+
+
+def _is_prose(block: Block) -> bool:
+    return isinstance(block, Text) and bool(block.text)
 
 
 def _tool_call(plain: Call, source: str) -> Call:
