@@ -93,7 +93,7 @@ class Agent:
             view = {"role": "user", "content": [self.look()]}
             reply = chat("gpt-4o", [*history, view], **self.grammar.options or {})
             said.append(re.sub(r'"id": "\w+"', "", json.dumps(reply)))
-            if said[-3:] == said[-1:] * 3:
+            if said[-4:] == said[-1:] * 4:
                 sys.exit("The model repeats itself.")
             outcome = "Carried out."
             try:

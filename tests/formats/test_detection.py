@@ -1,5 +1,6 @@
 """Runs a harness in each reply format with no configuration. A planted bug must fail, and must not be learnt."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -102,3 +103,10 @@ def test_a_space_that_the_prompt_does_not_state_is_neither_learnt_nor_blamed(cli
 def test_a_scaling_bug_fails_although_the_space_is_assumed(cli):
     outcome = run_form(cli, "descriptions", "unscaled")
     assert outcome.status == 1 and any("assumed" in notice for notice in outcome.run["notices"])
+
+
+def test_a_listing_may_have_hidden_elements_and_names_that_are_numbers(cli):
+    outcome = cli("run", "repeated-clicks", "pop-up-menus", "--json", *command("listing"))
+    verdicts = [verdict for run in json.loads(outcome.out)["runs"] for verdict in run["verdicts"]]
+    statuses = {verdict["status"] for verdict in verdicts if verdict["check"] in ("action.match", "context.frame")}
+    assert statuses == {"pass"}

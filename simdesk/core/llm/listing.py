@@ -16,6 +16,7 @@ _ID_PATTERNS = (
     r"[#@](\w*\d\w*)",
     r"^\W*\[([\w-]+)\]",
 )
+_ANY_ID = re.compile("|".join(_ID_PATTERNS))
 _MIN_LISTED_NODES = 3
 _COMPARED_LENGTH = 20
 """A harness may shorten a long name or value, so only its start is looked for."""
@@ -40,10 +41,13 @@ def _lines_of(node: Node, lines: Sequence[str]) -> list[str]:
     name = node.name[:_COMPARED_LENGTH]
     pattern = rf"(?<!\w){re.escape(name)}" + (r"(?!\w)" if name == node.name else "")
     found = [(line, match) for line in lines if name and name in line and (match := re.search(pattern, line))]
-    found.sort(
-        key=lambda pair: (node.role not in pair[0].lower(), node.name not in pair[0], pair[1].start(), len(pair[0]))
-    )
-    return [line for line, _ in found]
+
+    def rank(line: str, match: re.Match[str]) -> tuple[bool, bool, bool, int, int]:
+        # The name of a calculator's button may be the id of another.
+        is_id = not re.search(pattern, _ANY_ID.sub("", line, count=1))
+        return is_id, node.role not in line.lower(), node.name not in line, match.start(), len(line)
+
+    return [line for line, _ in sorted(found, key=lambda pair: rank(*pair))]
 
 
 def listed_id(node: Node, lines: Sequence[str]) -> str:
@@ -62,6 +66,10 @@ def listed_tree(request: Request, trees: Sequence[Sequence[Node]]) -> int | None
     named = [[node for node in tree if node.name and node.visible] for tree in trees]
     if not (lines := next(filter(None, (newest_listing(request, tree) for tree in reversed(named) if tree)), [])):
         return None
+    shown_names = {node.name for tree in named for node in tree}
+    if any(node.name not in shown_names and _lines_of(node, lines) for node in trees[-1]):
+        # This harness lists hidden elements too.
+        named = [[node for node in tree if node.name] for tree in trees]
     # Each fact is the kind of thing that a listing may state, the thing, and whether this listing does.
     facts = [{fact for node in tree for fact in _facts(node, lines)} for tree in named]
     stated_kinds = {kind for tree in facts for kind, _, is_stated in tree if is_stated}
