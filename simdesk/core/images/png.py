@@ -16,6 +16,8 @@ _ZLIB_HEADER = b"\x78\x01"
 _LAST_DEFLATE_BLOCK = b"\x03\x00"
 """An empty block that is marked as the end of the deflate stream."""
 _ADLER_BASE = 65521
+_LEVEL = 3
+"""At levels 1 and 2, ISA-L's bytes depend on the compressor's address in memory. Level 0 gives far larger files."""
 _RAW_DEFLATE = -15
 """The value of `wbits` for a stream without zlib's header and checksum, which `assemble` adds."""
 _BIT_DEPTH, _RGB_COLOR_TYPE = 8, 2
@@ -37,7 +39,7 @@ class PngEncoder:
     """Compresses bands of scanlines."""
 
     def __init__(self) -> None:
-        self._deflater = isal_zlib.compressobj(1, wbits=_RAW_DEFLATE)
+        self._deflater = isal_zlib.compressobj(_LEVEL, wbits=_RAW_DEFLATE)
         self._last_scanlines, self._last_band = b"", EMPTY_BAND
 
     def compress_band(self, scanlines: bytes) -> Band:
