@@ -245,7 +245,8 @@ class FormatSearch:
         best: tuple[CallCandidate, ReplyFormat] | None = None
         assert self.format
         is_understood = False
-        is_needed = action in _BASIC and not (action == "key" and "{keys" in str(self.format.actions.get("hotkey")))
+        is_covered_by_hotkey = action == "key" and "{keys" in str(self.format.actions.get("hotkey"))
+        is_needed = action in _BASIC and not is_covered_by_hotkey
         candidates = self.proposal.ranked(action, self._click)
         for candidate, tried in self._ways_to_write(action, len(candidates) if action in _BASIC else _MAX_OTHER_TRIALS):
             # Nothing shows whether a harness has understood a call that gives no input.
@@ -253,7 +254,7 @@ class FormatSearch:
                 continue
             if candidate.penalty > (_MAX_BASIC_PENALTY if is_needed else LIKELY_PENALTY + 0.5):
                 continue
-            if action == "key" and not is_needed and "{thought}" in candidate.template:
+            if is_covered_by_hotkey and "{thought}" in candidate.template:
                 continue
             # Only this action's template may write the probe.
             alone = replace(

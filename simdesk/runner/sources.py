@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from simdesk.core.io.inputs import Inputs, using_inputs
 from simdesk.core.llm.exchange import Exchange
-from simdesk.core.scenario.case import FORMAT, Case
+from simdesk.core.scenario.case import FORMAT, Case, load_case
 from simdesk.core.scenario.file import bundled
 from simdesk.core.trace.events import Trace
 from simdesk.provider.annotator import Annotator
@@ -34,7 +34,7 @@ def open_traces(path: Path, options: Options) -> Iterator[tuple[Path, Trace]]:
 def open_case(path: Path, options: Options) -> Case:
     """Opens a saved case, or builds a case that replays a trace or a log."""
     if _is_case_file(path):
-        return importers.open_case(path)
+        return load_case(path)
     return case_from_trace(apply_project_dialect(importers.open_trace(path), options))
 
 

@@ -95,6 +95,7 @@ FUNCTION_WORD = re.compile(
     r"\b(the|an?|of|is|are|you|your|it|that|this|which|will|can|must|should|be|if|when|or|not|use|for)\b(?![=(])"
 )
 """Matches a word that sentences have, and calls hardly ever."""
+CHAINED_METHOD = re.compile(r"\)\.\w+\(")
 NUMBER_TYPE = re.compile(r"(int(eger)?|float|num(ber)?|decimal|digits?)", re.IGNORECASE)
 MODIFIER = re.compile(r"ctrl|control|alt|shift|cmd|command|meta|win|super", re.IGNORECASE)
 KEY_NAME = re.compile(

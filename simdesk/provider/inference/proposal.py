@@ -25,6 +25,7 @@ from simdesk.provider.dialects.verbs import CoordinateGrid
 from simdesk.provider.inference import programs
 from simdesk.provider.inference.conventions import Conventions, Space
 from simdesk.provider.inference.envelopes import finishing_replies, propose_envelopes
+from simdesk.provider.inference.lexicon import CHAINED_METHOD
 from simdesk.provider.inference.ranking import DECLARED_FAMILY, MAX_PENALTY, CallCandidate, ranked_clicks, ranked_like
 from simdesk.provider.inference.schema_calls import SchemaReader
 from simdesk.provider.inference.text_calls import TextReader
@@ -299,7 +300,7 @@ class _Collector:
 def _in_sequence(first: str, second: str, prompt: str) -> str:
     """Returns one template for two calls. Methods are chained if the prompt does so."""
     method = re.fullmatch(r"(\w*)(\.\w+\(.*)", second)
-    if method and (not method[1] or (first.startswith(f"{method[1]}.") and re.search(r"\)\.\w+\(", prompt))):
+    if method and (not method[1] or (first.startswith(f"{method[1]}.") and CHAINED_METHOD.search(prompt))):
         return first + method[2]
     return f"{first}\n{second}"
 

@@ -8,7 +8,14 @@ from typing import NamedTuple
 from simdesk.provider.inference.assembled import assembled_snippets
 from simdesk.provider.inference.conventions import Conventions
 from simdesk.provider.inference.forms import forms_in
-from simdesk.provider.inference.lexicon import FUNCTION_WORD, KEY_NAME, Guess, action_by_name, likely_actions
+from simdesk.provider.inference.lexicon import (
+    CHAINED_METHOD,
+    FUNCTION_WORD,
+    KEY_NAME,
+    Guess,
+    action_by_name,
+    likely_actions,
+)
 from simdesk.provider.inference.notation import definitions_in, variants
 from simdesk.provider.inference.ranking import MAX_PENALTY, CallCandidate
 from simdesk.provider.inference.shown_calls import ShownCall, parse_call
@@ -19,7 +26,6 @@ from simdesk.provider.inference.styles import USUAL_EXAMPLES, Style, examples_fo
 from simdesk.provider.inference.uses import uses_of
 
 _SIGNATURE = re.compile(r"\w\(.*\w: ?(int|str|float|bool|[Ll]ist)\b|\(self\b")
-_CHAINED_METHOD = re.compile(r"\)\.\w+\(")
 _COMMON_WORD_COUNT = 4
 _MAX_STYLES = 6
 _MAX_CLUMSINESS = 3.5
@@ -109,7 +115,7 @@ class TextReader:
         if any(shown.text in (each.name, f"{each.name} |") and each.parameters for each in self._signatures):
             penalty += 1.5
         # A long chain of methods shows several actions.
-        chaining = max(0, len(_CHAINED_METHOD.findall(shown.text)) - 1)
+        chaining = max(0, len(CHAINED_METHOD.findall(shown.text)) - 1)
         descriptions = self._descriptions(shown, snippet)
         guesses = likely_actions(shown.name, descriptions)
         if (
