@@ -36,7 +36,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with: {python-version: "3.12"}
-      - run: pip install . simdesk  # Install your harness here.
+      - run: pip install -r requirements-dev.txt  # Your harness, and simdesk.
       - run: simdesk run --junit simdesk-out/run.xml
       - run: simdesk fuzz --time 120 --junit simdesk-out/fuzz.xml
       - uses: actions/upload-artifact@v4
