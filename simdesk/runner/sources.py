@@ -13,13 +13,12 @@ from msgspec.structs import replace
 
 from simdesk.core.io.inputs import Inputs, using_inputs
 from simdesk.core.llm.exchange import Exchange
-from simdesk.core.scenario.case import FORMAT, Case, load_case
+from simdesk.core.scenario.case import Case, load_case
 from simdesk.core.scenario.file import bundled
 from simdesk.core.trace.events import Trace
 from simdesk.provider.annotator import Annotator
 from simdesk.provider.dialects.declared.validation import validate_format
 from simdesk.recording import importers
-from simdesk.recording.importers.files import head_matches
 from simdesk.recording.importers.runs import split_run_name
 from simdesk.recording.replay_case import case_from_trace
 from simdesk.runner.options import Options
@@ -33,14 +32,9 @@ def open_traces(path: Path, options: Options) -> Iterator[tuple[Path, Trace]]:
 
 def open_case(path: Path, options: Options) -> Case:
     """Opens a saved case, or builds a case that replays a trace or a log."""
-    if _is_case_file(path):
+    if importers.is_case_file(path):
         return load_case(path)
     return case_from_trace(apply_project_dialect(importers.open_trace(path), options))
-
-
-def _is_case_file(path: Path) -> bool:
-    """Whether the file is a saved case. A trace contains its case, and so has both format names."""
-    return head_matches(path, f'"{FORMAT}"') and not head_matches(path, '"simdesk-trace"')
 
 
 def apply_project_dialect(trace: Trace, options: Options) -> Trace:

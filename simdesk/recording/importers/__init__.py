@@ -10,7 +10,6 @@ from typing import Protocol
 
 from simdesk.core.errors import InputError
 from simdesk.core.scenario import case
-from simdesk.core.scenario.case import Case, load_case
 from simdesk.core.trace import file
 from simdesk.core.trace.events import Trace
 from simdesk.recording.importers import (
@@ -28,7 +27,6 @@ from simdesk.recording.importers import (
 )
 from simdesk.recording.importers.files import head_matches, head_of
 from simdesk.recording.importers.runs import LoggedRun, select_runs, split_run_name
-from simdesk.recording.replay_case import case_from_trace
 
 
 class LogReader(Protocol):
@@ -136,12 +134,9 @@ def _read_runs(path: Path) -> Iterable[LoggedRun]:
     raise InputError(f"{content_hint}is none of the things that simdesk reads: a case, a trace, {known_formats}", path)
 
 
-def open_case(path: Path) -> Case:
-    """Loads a saved case, or converts a trace or a log into a case that replays its replies."""
-    # A trace has its case in its header, so the case's format name alone does not identify a case file.
-    if _has_format_name(path, case.FORMAT) and not _has_format_name(path, file.FORMAT):
-        return load_case(path)
-    return case_from_trace(open_trace(path))
+def is_case_file(path: Path) -> bool:
+    """Whether the file is a saved case. A trace has its case in its header, and so has both format names."""
+    return _has_format_name(path, case.FORMAT) and not _has_format_name(path, file.FORMAT)
 
 
 def _has_format_name(path: Path, name: str) -> bool:

@@ -21,10 +21,11 @@ from simdesk.core.trace.events import Ending, InputEvent, Unsupported
 from simdesk.provider.dialects import dialect_of
 from simdesk.provider.models.model import Prompt
 from simdesk.provider.models.prose import as_prose
-from simdesk.recording.importers import open_case
 from simdesk.recording.replay_case import case_from_trace
 from simdesk.runner.command import CommandHarness
 from simdesk.runner.episode import run_case
+from simdesk.runner.options import Options
+from simdesk.runner.sources import open_case
 from simdesk.simulation.simulation import Simulation
 from tests.provider.dialects.test_dialects import NUMBER, TEXT, one_of
 from tests.provider.models.toy_harness import ToyHarness
@@ -360,7 +361,7 @@ def test_a_simulated_run_replays_unchanged():
 
 @pytest.mark.parametrize("name", ["cua-opus-shopping", "openai-responses-computer.json"])
 def test_a_real_log_keeps_all_its_actions_and_words(shared_data, name):
-    case = open_case(shared_data / "logs" / name)
+    case = open_case(shared_data / "logs" / name, Options())
     words = one_of("click", "type", "key", "screenshot", "wait")
     schemas = {"computer": {"properties": COMPUTER["properties"] | {"action": words}}}
     toy = ToyHarness(schemas, lambda *given: None)
