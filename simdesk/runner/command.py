@@ -82,6 +82,7 @@ class CommandSession(contextlib.ExitStack):
         if command.x11:
             # X moves every point onto the screen, so simdesk cannot see input that was aimed off it.
             simulation.trace.lacks += ("overshoot",)
+            simulation.trace.face = "x11"
         argv = fill_placeholders(command.argv, env["SIMDESK_URL"], env["SIMDESK_TASK"])
         output, final_output = OutputTail(), None
         with services.episode(simulation) as router:

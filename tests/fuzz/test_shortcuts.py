@@ -86,6 +86,18 @@ def test_a_module_that_depends_on_the_case_is_imported_for_each_and_its_own_impo
     assert runs_of(outcome) == runs_of(cli(*words, "--no-shortcuts", *command))
 
 
+def test_a_module_that_needs_a_mock_is_imported_for_each_case_and_its_other_imports_are_not(cli, installed):
+    installed("slow", COUNTS_IMPORTS)
+    installed("framework", "import slow, not_installed")
+    command = write_agent(top="import sys; sys.modules['not_installed'] = object()\nimport framework")
+    assert (cli("run", *SCENARIOS, *command).status, import_count()) == (0, 2)
+
+
+def test_a_fork_has_the_trusted_certificates_once_it_needs_them(cli):
+    count = "ssl.create_default_context(cafile=certifi.where()).cert_store_stats()['x509_ca']"
+    assert cli("run", *SCENARIOS[:2], *write_agent(top=f"import ssl, certifi; assert {count} > 50")).status == 0
+
+
 def test_a_module_is_imported_with_the_settings_that_the_harness_makes_before(cli):
     Path("vendored").mkdir()
     Path("vendored/slow.py").write_text(

@@ -6,6 +6,7 @@ lack or share. So is any module that imports an unsafe one. The import of an uns
 - reads the task or the screen's size, from the environment or from `sys.argv`
 - connects a socket, listens on a port, runs a stand-in or changes the current folder
 - leaves a thread running, or a file, pipe or socket open for writing
+- needs an entry that the user's code has put into `sys.modules`, such as a mock in place of a heavy package
 
 The user's own modules are held to more rules than installed ones, for which these things are routine and harmless. They
 must not copy the whole environment, change a file, read one that the run changes, or read a clock that keeps running.
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 _SCREEN_VARIABLES = ("WIDTH", "HEIGHT")
 _FILE_CHANGES = ("os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.truncate")
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR
+_ABSENT = object()
 
 
 class ImportObserver:
@@ -48,6 +50,7 @@ class ImportObserver:
         self._thread = _thread._local()
         self._steps: list[dict[str, Any]] = []
         """An entry for each module, in the order of their imports."""
+        self._loaded: set[str] = set()
         self._context: dict[str, Any] = {}
         """The latest `env`, `path` and `folder` that a step has listed."""
         self._has_new_env = False
@@ -60,6 +63,8 @@ class ImportObserver:
         self._readers: dict[str, set[str]] = {}
         """Maps a path to the user's own modules whose import read it."""
         self._written: set[str] = set()
+        self._known_modules = sys.modules.copy()
+        """`sys.modules` as the latest import of an installed module has left it."""
         self._listed_names: dict[str, str] = {}
         """The names from the latest iteration over the environment, to tell its reads from those by name."""
         self._call_count = 0
@@ -104,18 +109,32 @@ class ImportObserver:
         if spec.has_location and callers.owner_of(spec.origin, name) == callers.OWN:
             self._own[name] = spec.origin
         self._steps.append({"name": name, **self._changed_context()})
+        self._loaded.add(name)
         self._note_dependency(name)
         self._importers.setdefault(name.rpartition(".")[0], set()).add(name)
         thread_count, free_descriptor = _thread._count(), _lowest_free_descriptor()
+        is_from_own_code = all(importer in self._own for importer in self._importing[-1:])
+        if is_from_own_code:
+            self._mark_placed_modules()
         self._importing.append(name)
         try:
             return load(spec)
         finally:
+            if name in self._own:
+                self._mark_placed_modules()
+            elif is_from_own_code:
+                self._known_modules = sys.modules.copy()
             if _thread._count() > thread_count:
                 self._mark_unsafe("starts a thread")
             if _is_open_for_writing(free_descriptor):
                 self._mark_unsafe("keeps a file open")
             self._importing.pop()
+
+    def _mark_placed_modules(self) -> None:
+        """Marks the entries of `sys.modules` that no import has made. The fork server would look for real modules."""
+        for name, module in sys.modules.copy().items():
+            if self._known_modules.get(name, _ABSENT) is not module and name not in self._loaded:
+                self._unsafe.setdefault(name, "is put into sys.modules")
 
     def _changed_context(self) -> dict[str, Any]:
         """Returns those of the environment, `sys.path` and current folder that differ from the previous step's."""

@@ -1,14 +1,13 @@
 """Does, once in the fork server, the set-up that libraries put off until their first use.
 
 Otherwise each fork would repeat it, which takes longer than a short case does. The SDKs build the validator of
-each pydantic model and type when the first reply needs it, and each HTTP client loads the trusted certificates.
+each pydantic model and type when the first reply needs it, and each HTTP client loads the trusted certificates, which
+no request to simdesk needs.
 """
 
 from __future__ import annotations
 
 import contextlib
-import json
-import os
 import sys
 from functools import reduce, wraps
 
@@ -19,18 +18,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-_MAX_CONTEXTS = 8
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_context_requests: list[str] = []
-"""Describes each call of `ssl.create_default_context` that has been observed."""
 _adapted_types: list[object] = []
 """The types for which a pydantic `TypeAdapter` has been created, other than by an import."""
-
-
-def _describe_call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
-    """Returns a text that is equal for calls of `ssl.create_default_context` that give equal contexts."""
-    env = [os.environ.get(name) for name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "SSLKEYLOGFILE")]
-    return json.dumps([args, kwargs, env], default=str, sort_keys=True)
 
 
 def observe(is_importing: Callable[[], bool]) -> None:
@@ -44,18 +34,6 @@ def observe(is_importing: Callable[[], bool]) -> None:
 
         _intercept_adapters(module.TypeAdapter, note)
 
-    def watch_contexts(ssl: Any) -> None:
-        original = ssl.create_default_context
-
-        @wraps(original)
-        def create_default_context(*args: Any, **kwargs: Any) -> Any:
-            if not args and "purpose" not in kwargs:
-                _context_requests.append(_describe_call(args, kwargs))
-            return original(*args, **kwargs)
-
-        ssl.create_default_context = create_default_context
-
-    on_import("ssl", watch_contexts)
     on_import("pydantic.type_adapter", watch_adapters)
 
 
@@ -79,7 +57,6 @@ def observed() -> dict[str, list[str]]:
     return {
         "models": sorted({f"{model.__module__}:{model.__qualname__}" for model in built}),
         "types": sorted({*filter(None, map(_pickled, _adapted_types))}),
-        "ssl_contexts": _context_requests[-_MAX_CONTEXTS:],
     }
 
 
@@ -109,8 +86,7 @@ def perform(work: dict[str, list[str]]) -> None:
             model.model_rebuild(raise_errors=False)
     if "pydantic.type_adapter" in sys.modules:
         _prepare_adapters(sys.modules["pydantic.type_adapter"].TypeAdapter, work["types"])
-    if "ssl" in sys.modules:
-        _prepare_ssl_contexts(sys.modules["ssl"], work["ssl_contexts"])
+    on_import("ssl", lambda ssl: _defer_certificates(ssl.SSLContext))
 
 
 def keep_freed_memory() -> None:
@@ -147,18 +123,24 @@ def _prepare_adapters(adapter_class: Any, pickled_types: list[str]) -> None:
     _intercept_adapters(adapter_class, copy_prepared)
 
 
-def _prepare_ssl_contexts(ssl: Any, requests: list[str]) -> None:
-    """Creates a context for each request. `ssl.create_default_context` then hands each one out once."""
-    original = ssl.create_default_context
-    unused: dict[str, list[Any]] = {}
-    for request in requests:
-        kwargs = json.loads(request)[1]
-        with contextlib.suppress(OSError, TypeError, ValueError):
-            unused.setdefault(_describe_call((), kwargs), []).append(original(**kwargs))
+def _defer_certificates(context_class: Any) -> None:
+    """Has an `SSLContext` load its trusted certificates only when they are first needed."""
 
-    @wraps(original)
-    def create_default_context(*args: Any, **kwargs: Any) -> Any:
-        ready = unused.get(_describe_call(args, kwargs))
-        return ready.pop() if ready else original(*args, **kwargs)
+    def deferring(load: Callable[..., None]) -> Callable[..., None]:
+        def defer(context: Any, *args: Any, **kwargs: Any) -> None:
+            vars(context).setdefault("_deferred_loads", []).append((load, args, kwargs))
 
-    ssl.create_default_context = create_default_context
+        return defer
+
+    def after_loading(method: Callable[..., Any]) -> Callable[..., Any]:
+        def load_and_call(context: Any, *args: Any, **kwargs: Any) -> Any:
+            for load, load_args, load_kwargs in vars(context).pop("_deferred_loads", ()):
+                load(context, *load_args, **load_kwargs)
+            return method(context, *args, **kwargs)
+
+        return load_and_call
+
+    for name in ("load_verify_locations", "set_default_verify_paths"):
+        setattr(context_class, name, deferring(getattr(context_class, name)))
+    for name in ("wrap_socket", "wrap_bio", "get_ca_certs", "cert_store_stats"):
+        setattr(context_class, name, after_loading(getattr(context_class, name)))

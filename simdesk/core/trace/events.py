@@ -213,6 +213,10 @@ Evidence = Literal["wire", "screen", "input", "overshoot", "truth", "requests", 
 """
 
 
+Face = Literal["", "x11"]
+"""The real interface through which a harness has reached the simulation. It is empty for simdesk's own driver."""
+
+
 @dataclass
 class Trace:
     """The record of one run: the case that was run, every event in order, and the ending."""
@@ -226,6 +230,8 @@ class Trace:
     """The information that is missing from this trace, usually because a log did not keep it. See `Evidence`."""
     notices: tuple[str, ...] = ()
     """Remarks for the report, such as which parts of a log were left out."""
+    face: Face = field(default="", init=False, repr=False, compare=False)
+    """Only a simulation that has just run knows this. It is not saved."""
     calls_by_request: dict[int, Counter[FaultPort]] = field(default_factory=dict, init=False, repr=False, compare=False)
     """See `FaultSchedule`. Only a simulation that has just run knows this. It is not saved."""
     memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)

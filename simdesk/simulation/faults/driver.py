@@ -25,6 +25,11 @@ PERMANENT_FAILURES = {
     "dead-driver": refusal_receipt("DEVICE_OFFLINE", "the driver has died"),
 }
 """The faults after which every driver call fails, each with the receipt that those calls get."""
+REPORTED_DRIVER_FAULTS = (
+    *("partial-text", "refused-input", "effect-then-timeout", "warning", "failed-screenshot"),
+    *PERMANENT_FAILURES,
+)
+"""The faults that come with a message from the driver. They mean nothing where a harness has no way to get it."""
 _PRECONDITIONS: dict[str, Callable[[object], bool]] = {
     "dropped-characters": lambda action: isinstance(action, Type) and bool(action.text),
     "partial-text": lambda action: isinstance(action, Type) and len(action.text) > 1,
