@@ -76,6 +76,14 @@ CUA = Environment(
     "cua", "cua-agent", "0.9.1", ("numpy", "pillow", "python-dateutil", "qwen-agent", "qwen-vl-utils", "soundfile")
 )
 INSPECT = Environment("inspect", "inspect-ai", "0.3.298", ("anthropic", "openai"))
+BROWSER_USE = Environment("browser-use", "browser-use", "0.13.14")
+STAGEHAND = Environment("stagehand", "@browserbasehq/stagehand", "3.7.3", npm=True)
+MIDSCENE = Environment("midscene", "@midscene/web", "1.13.1", ("playwright",), npm=True)
+MIDSCENE_ANDROID = Environment("midscene-android", "@midscene/android", "1.7.3", npm=True)
+MAGNITUDE = Environment("magnitude", "magnitude-core", "0.3.1", npm=True)
+SMOLAGENTS = Environment("smolagents", "smolagents", "1.26.0", ("helium", "openai", "selenium"))
+PLAYWRIGHT_MCP = Environment("playwright-mcp", "@playwright/mcp", "0.0.86", ("@openai/agents", "zod"), npm=True)
+MOBILERUN = Environment("mobilerun", "mobilerun", "0.7.4")
 
 INSPECT_SCREEN = ("--screen", "1366x768")
 """Inspect always declares this size to Claude, and leaves it to the sandbox to match."""

@@ -77,7 +77,10 @@ def _is_remembered(step: Step, request: Request, opening_lines: set[str]) -> boo
         return True
     # The harness may keep a log in its own words. The model's remark beside a call is no record of that call.
     remarks = {block.text for block in blocks if isinstance(block, Text)}
-    if not has_calls and not remarks.isdisjoint(texts_in(last_reply)):
+    # A harness may add a turn of its own for a request that has failed since.
+    has_failed_since = step.next_exchange is not None and step.next_exchange.failed
+    replies = [each for each in request.messages if each.role == "assistant"] if has_failed_since else last_reply
+    if not has_calls and not remarks.isdisjoint(texts_in(replies)):
         return True
     lines = _lines(request) - opening_lines - (_lines(step.exchange.request) if step.has_history else set())
     is_logged = any(map(_NAMES_AN_ACTION.search, lines - remarks if step.has_history else lines))

@@ -139,11 +139,14 @@ def bubblewrap_prefix(shared: Sequence[Path], env: Mapping[str, str]) -> list[st
     return argv
 
 
-def copy_files_back(program_files: Mapping[str, str], files: MutableMapping[str, str]) -> None:
-    """Updates `files` to match the files that a program has left behind. A name that `files` rejects is skipped."""
-    for name in files.keys() - program_files.keys():
-        del files[name]
-    for name, text in program_files.items():
+def copy_files_back(given: Mapping[str, str], left: Mapping[str, str], files: MutableMapping[str, str]) -> None:
+    """Applies to `files` what a program has changed, from the files that it was `given` to those that it has `left`.
+
+    The desktop may have changed other files meanwhile. A name that `files` rejects is skipped.
+    """
+    for name in given.keys() - left.keys():
+        files.pop(name, None)
+    for name, text in sorted(left.items() - given.items()):
         with contextlib.suppress(InputError):
             files[name] = text
 

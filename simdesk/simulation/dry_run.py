@@ -100,7 +100,7 @@ def _try_commands(run: _DryRun) -> str | None:
             if outcome.status:
                 problem = f"the command {command.run!r} fails, or leaves {command.until!r} failing {outcome.stderr}"
                 return problem.strip()
-            copy_files_back(outcome.files, run.desktop.files)
+            copy_files_back(dict(run.desktop.files), outcome.files, run.desktop.files)
     run.desktop.run_due_events()
     _, unmet = run.desktop.score()
     return f"{unmet[0]} after the commands" if unmet else None

@@ -1,6 +1,6 @@
 """A harness that asks for its replies in any of several formats, with or without a planted bug.
 
-Usage: harness.py FORMAT [unscaled | reversed | stale | stale-grounder | terse | misleading | unstated]
+Usage: harness.py FORMAT [unscaled | reversed | stale | stale-grounder | windowed | terse | misleading | unstated]
 
 The last three spoil the prompt: it then shows no call, calls that the parser does not take, or no coordinate space.
 """
@@ -11,6 +11,8 @@ import json
 import os
 import re
 import sys
+import time
+from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 from grammars import GRAMMARS
@@ -34,6 +36,7 @@ class Agent:
         self.grammar, self.bug = grammar, bug
         self.url = f"{os.environ['SIMDESK_URL']}/desktop"
         self.screen = int(os.environ["WIDTH"]), int(os.environ["HEIGHT"])
+        self.kept = 4 if bug == "windowed" else 1000
         self.views = []
         self.nodes = []
 
@@ -91,7 +94,12 @@ class Agent:
         said = []
         for _ in range(60):
             view = {"role": "user", "content": [self.look()]}
-            reply = chat("gpt-4o", [*history, view], **self.grammar.options or {})
+            try:
+                reply = chat("gpt-4o", [*history[:2], *history[2:][-self.kept :], view], **self.grammar.options or {})
+            except HTTPError:
+                time.sleep(2)
+                history += [{"role": "assistant", "content": "No reply."}, {"role": "user", "content": "Go on."}]
+                continue
             said.append(re.sub(r'"id": "\w+"', "", json.dumps(reply)))
             if said[-4:] == said[-1:] * 4:
                 sys.exit("The model repeats itself.")

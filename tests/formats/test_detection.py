@@ -110,3 +110,8 @@ def test_a_listing_may_have_hidden_elements_and_names_that_are_numbers(cli):
     verdicts = [verdict for run in json.loads(outcome.out)["runs"] for verdict in run["verdicts"]]
     statuses = {verdict["status"] for verdict in verdicts if verdict["check"] in ("action.match", "context.frame")}
     assert statuses == {"pass"}
+
+
+def test_an_action_is_remembered_behind_a_turn_that_stands_for_a_failed_request(cli):
+    outcome = run_form(cli, next(iter(GRAMMARS)), "windowed", options=["--fault", "overloaded@4"])
+    assert outcome.verdict("context.actions")["status"] == "pass"

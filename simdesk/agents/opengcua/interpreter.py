@@ -83,6 +83,6 @@ class Interpreter:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise ProcessEnded(f"it sent what cannot be read ({error})") from None
         if files is not None and call.files is not None:
-            copy_files_back(call.files, files)
+            copy_files_back(self._known_files or {}, call.files, files)
             self._known_files = dict(files)
         return call

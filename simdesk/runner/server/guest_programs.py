@@ -31,10 +31,10 @@ class GuestMachine(contextlib.ExitStack):
         """Runs a command for at most `seconds` of real time, and copies its changes to files into the simulation."""
         self.simulation.limits.count_call()
         sandbox = self._sandbox or self._start()
-        files = self.simulation.desktop.files
+        files = dict(self.simulation.desktop.files)
         self._clock_file.note_call()
         result = sandbox.run(argv, files, ResourceLimits(seconds=min(seconds, ResourceLimits().seconds)))
-        copy_files_back(result.files, files)
+        copy_files_back(files, result.files, self.simulation.desktop.files)
         self.simulation.desktop.run_due_events()
         return result
 

@@ -94,3 +94,9 @@ def test_several_calls_need_a_separator():
     assert write(FORMATS["line"], *actions) == "TAP 1,2\nSAY a"
     with pytest.raises(UnsupportedAction, match="several calls"):
         write(FORMATS["xml"], *actions)
+
+
+def test_templates_that_differ_only_in_the_type_of_a_value_are_told_apart():
+    declaration = ReplyFormat(actions={"type": '{"keyboard": ["{text}"]}', "key": '{"keyboard": [{keys:list}]}'})
+    for action in (Type("ctrl"), Press(("ctrl", "a"))):
+        assert read(declaration, write(declaration, action)) == [action]

@@ -56,6 +56,13 @@ def test_an_osworld_program_shares_the_files_and_cannot_reach_simdesks_server(cl
     assert client.post("/execute", json={"command": "xdotool getdisplaygeometry"}).json()["output"] == "1280 800\n"
 
 
+def test_a_file_that_the_desktop_saves_during_an_osworld_program_is_kept(client, require_programs):
+    require_programs("bwrap")
+    client.post("/state", json=[{"set": MEMO}])
+    client.post("/execute", json={"command": "xdotool key ctrl+s"})
+    assert client.get("/state").json()["score"] == 1
+
+
 def test_markup_stays_text_in_the_accessibility_xml(client):
     client.post("/state", json=[{"set": MEMO | {"value": "<b>&\x01"}}])
     memo = ElementTree.fromstring(client.get("/accessibility").json()["AT"]).find(".//frame/text[@name='Memo']")

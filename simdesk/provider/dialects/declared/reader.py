@@ -123,10 +123,14 @@ class ReplyReader:
             (form, reading) for form in forms if (reading := form.template.read(text, position, self._followers))
         ]
         if readings:
-            # Of two templates that both fit, the one with more literal text is the more specific.
-            form, reading = min(
-                readings, key=lambda pair: (pair[1].mismatches, -len("".join(pair[0].template.literals)))
-            )
+            form, reading = min(readings, key=lambda pair: _misfit(*pair))
             return FoundCall(text[position : reading.end], form, reading)
         end = next(filter(None, (form.template.skip(text, position) for form in forms)), None)
         return FoundCall(text[position:end]) if end else None
+
+
+def _misfit(form: CallForm, reading: Reading) -> tuple[int, int, int]:
+    """Ranks the templates that read one call. Of two that fit equally, the one with more literal text is preferred."""
+    texts = (reading.values.get(slot.name) for slot in form.template.slots if slot.is_string and not slot.is_keys)
+    mistyped = sum(isinstance(text, list | dict) for text in texts)
+    return reading.mismatches, mistyped, -len("".join(form.template.literals))
