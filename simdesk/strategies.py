@@ -29,8 +29,12 @@ from simdesk.simulation.faults import edge_actions
 
 __all__ = ["actions", "cases", "faults"]
 
-DEFAULT_KINDS = tuple(kind for kind in FAULT_KINDS if kind not in (*USER_MESSAGE_KINDS, *USER_STOP_KINDS, "question"))
-"""All kinds of fault, except those that need a harness that takes messages or stops from its user."""
+DEFAULT_KINDS = tuple(
+    name
+    for name, kind in FAULT_KINDS.items()
+    if name not in (*USER_MESSAGE_KINDS, *USER_STOP_KINDS, "question") and not kind.face
+)
+"""All kinds of fault, except those for a browser or a phone, or for a harness that takes messages or stops."""
 SCREENS = (Size(1280, 800), Size(1024, 768), Size(1366, 768), Size(1920, 1080), Size(2560, 1440), Size(900, 2100))
 
 _AMOUNTS = {

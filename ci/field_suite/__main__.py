@@ -14,7 +14,6 @@ from ci.field_suite.harnesses import HARNESSES, THIRD_PARTY
 from ci.field_suite.install import install
 
 ROOT = Path(__file__).absolute().parents[2]
-SCENARIO = "expense-form"
 
 
 def run_simdesk(arguments, harness, folder):
@@ -36,7 +35,7 @@ def failed_checks(verdicts):
 
 def run_scenario(harness, folder):
     """Returns whether the harness completed the task, and the text for the table."""
-    tested, report = run_simdesk(["run", SCENARIO], harness, folder / "run")
+    tested, report = run_simdesk(["run", harness.scenario], harness, folder / "run")
     if report is None:
         return False, "simdesk failed"
     (run,) = report["runs"]
@@ -79,7 +78,7 @@ def main():
         successes, results = zip(*(step(harness, arguments.out.absolute() / name) for step in steps), strict=True)
         status |= not all(successes)
         version = f"{harness.environment.package} {harness.environment.version}"
-        command = " ".join(["simdesk run", SCENARIO, *harness.flags, "--", *harness.command]).replace(f"{ROOT}/", "")
+        command = " ".join(["simdesk run", harness.scenario, *harness.flags, "--", *harness.command]).replace(f"{ROOT}/", "")
         print(f"| {name} | {version} | `{command}` | {'; '.join(results)} |", flush=True)
     return status
 

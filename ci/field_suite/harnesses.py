@@ -29,6 +29,7 @@ class Harness(NamedTuple):
     arguments: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     """The options that simdesk needs for this harness."""
+    scenario: str = "expense-form"
 
     @property
     def command(self):
@@ -106,4 +107,11 @@ HARNESSES = {
         INSPECT, "inspect_computer.py", ("anthropic/claude-sonnet-4-5", "native"), INSPECT_SCREEN
     ),
     "inspect-function": Harness(INSPECT, "inspect_computer.py", ("openai/gpt-4o", "function"), INSPECT_SCREEN),
+    "browser-use": Harness(BROWSER_USE, "browser_use_agent.py", ("{cdp}",), scenario="web-form"),
+    "stagehand": Harness(STAGEHAND, "stagehand.cjs", ("{cdp}", "hybrid"), scenario="web-form"),
+    "midscene": Harness(MIDSCENE, "midscene_web.cjs", ("{cdp}",), scenario="web-form"),
+    "magnitude": Harness(MAGNITUDE, "magnitude.cjs", ("{cdp}",), scenario="web-form"),
+    "smolagents": Harness(SMOLAGENTS, "smolagents_browser.py", ("{cdp}",), scenario="web-form"),
+    "playwright-mcp": Harness(PLAYWRIGHT_MCP, "playwright_mcp.cjs", ("{cdp}",), scenario="web-form"),
+    "mobilerun": Harness(MOBILERUN, "mobilerun_agent.py", scenario="phone-form"),
 }

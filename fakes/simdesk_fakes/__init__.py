@@ -21,7 +21,7 @@ PROGRAMS = {
     "convert": "programs.pictures:magick_convert",
     "xclip": "programs.clipboard:xclip",
     "xsel": "programs.clipboard:xsel",
-    "adb": "programs:adb",
+    "adb": "programs.adb:main",
 }
 """The `module:function` of each stand-in program, as a string so that a call imports only the module that it needs."""
 

@@ -1,6 +1,7 @@
 about: A phone, with a tall screen at scale 1.5 that shows one app at a time.
 task: In the Clock app, switch on the alarm for 06:45.
 kind: phone
+suits: [desktop, phone]
 screen: [360, 720]
 scale: 1.5
 

@@ -26,6 +26,7 @@ from simdesk.checks.unsupported import any_unsupported
 from simdesk.core.computer.actions import ButtonDown, Click, Input, Move, Scroll, Unknown, Wait, points_of
 from simdesk.core.computer.geometry import PIXELS_PER_NOTCH, Point
 from simdesk.core.llm.descriptions import describe_actions
+from simdesk.core.llm.exchange import Target
 from simdesk.core.text import plural, tag_of
 from simdesk.core.trace.events import Event, FaultInjected, InputEvent, Trace, UserStop
 from simdesk.core.trace.verdict import Detail, Status, Verdict
@@ -36,6 +37,7 @@ _MAX_SCROLL_FACTOR, _MIN_SCROLL_FACTOR = 20, 1 / 8
 """Harnesses differ in how many pixels they count for a notch, and some scale a scroll on purpose."""
 _MAX_JUDGED_NOTCHES = 30
 """A harness may cap a longer scroll."""
+_MAX_NAMED_ELEMENTS = 3
 
 
 def match(trace: Trace) -> Iterator[Verdict]:
@@ -112,7 +114,9 @@ def _judge_input(step: Step) -> Verdict | None:
     if points_of((difference.asked or difference.done)[0]) and space != step.area:
         evidence["note"] = f"points are on the {step.screen.size} screen; the model aimed in {space.size}"
     if step.exchange.targets:
-        evidence["target"] = ", ".join(target.name for target in step.exchange.targets)
+        evidence["target"] = ", ".join(map(_describe_target, step.exchange.targets))
+    if difference.done and (reached := _elements_reached(step)):
+        evidence["reached"] = reached
     message, cause = _diagnose(difference, is_off_screen)
     # Unrecognised words may have told the model of the omission, and a harness without a history has no way to.
     is_doubtful = (difference.only_omits or is_off_screen) and step.told == "unrecognised"
@@ -122,6 +126,16 @@ def _judge_input(step: Step) -> Verdict | None:
     if detail == UNSCALED_COORDINATES:
         evidence["hint"] = "scale the model's coordinates from its image to the screen"
     return Verdict(status, message, evidence=evidence, cause=cause, detail=detail)
+
+
+def _describe_target(target: Target) -> str:
+    description = target.element.description if target.element else target.name
+    return target.name if description == target.name else f"{target.name}, which was {description}"
+
+
+def _elements_reached(step: Step) -> str:
+    elements = (event.element for event in step.of(InputEvent) if not isinstance(event.action, HARMLESS_ACTIONS))
+    return ", ".join([*dict.fromkeys(element.description for element in elements if element)][:_MAX_NAMED_ELEMENTS])
 
 
 def _was_broken_off(step: Step) -> bool:
@@ -211,7 +225,8 @@ def _notches(actions: Iterable[object]) -> int:
 
 
 def _judge_scroll_length(step: Step) -> Verdict | None:
-    if not step.exchange.has_scroll_unit or step.desktop_faults or step.user_intervened or step.told == "error":
+    is_disturbed = step.desktop_faults or step.user_intervened or step.told == "error"
+    if not step.exchange.has_scroll_unit or is_disturbed or step.face == "adb":
         return None
     asked, done = _notches(step.asked), _notches(step.done)
     is_too_short = asked <= _MAX_JUDGED_NOTCHES and done < asked * _MIN_SCROLL_FACTOR
@@ -228,7 +243,7 @@ def _judge_scroll_length(step: Step) -> Verdict | None:
 def _judge_click_on_edge(step: Step) -> Verdict | None:
     """Warns if a click off the screen is passed on to the desktop, which moves it to the nearest edge."""
     has_clicked = any(isinstance(action, Click | ButtonDown) for action in step.done)
-    if not (aims_off_screen(step) and has_clicked and step.next_exchange) or step.told == "error":
+    if not (aims_off_screen(step) and has_clicked and step.next_exchange) or step.told == "error" or step.has_elements:
         return None
     evidence = {"asked": describe_actions(step.asked), "hint": "refuse a point outside the screen, and tell the model"}
     message = "a click off the screen lands on its edge, and is reported as a success"

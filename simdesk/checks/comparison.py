@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from simdesk.checks.elements import COMPARABLE_VERBS, Aim, ElementComparison
 from simdesk.checks.gestures import merge_adjacent, to_gestures
 from simdesk.checks.steps import Step
 from simdesk.core.computer.actions import (
@@ -22,7 +23,7 @@ from simdesk.core.computer.actions import (
     KeyUp,
     Move,
     Press,
-    Program,
+    Scroll,
     Type,
     map_points,
     points_of,
@@ -31,7 +32,8 @@ from simdesk.core.computer.driver import Operate
 from simdesk.core.computer.geometry import Point, Rect, project
 from simdesk.core.computer.primitives import split_into_primitives
 from simdesk.core.llm.descriptions import describe_actions
-from simdesk.core.trace.events import ClipboardEvent, Event, FaultInjected, InputEvent
+from simdesk.core.llm.exchange import Target
+from simdesk.core.trace.events import ELEMENT_FACES, ClipboardEvent, Event, Face, FaultInjected, InputEvent
 
 ROUNDING_PIXELS = 2
 _GROUNDER_PIXELS = 6
@@ -81,7 +83,10 @@ def model_space(step: Step) -> Rect:
 
 
 def aims_off_screen(step: Step) -> bool:
-    return not all(model_space(step).contains(point) for action in step.asked for point in points_of(action))
+    """A named element may be off the screen, since a browser scrolls it into view."""
+    return not step.exchange.targets and not all(
+        model_space(step).contains(point) for action in step.asked for point in points_of(action)
+    )
 
 
 def _aims_at_padding(step: Step) -> bool:
@@ -101,12 +106,14 @@ def is_comparable(step: Step) -> bool:
     exchange, input_events = step.exchange, step.of(InputEvent)
     # `applied_inputs` recognises a paste only as one chord, and not as keys that go down one by one.
     may_hide_a_paste = step.of(ClipboardEvent) and any(isinstance(event.action, KeyDown) for event in input_events)
-    # `device` is set only for a device other than the first, and `Operate` is an accessibility action.
-    uses_another_route = any(
-        event.device or event.background or isinstance(event.action, Operate) for event in input_events
-    )
+    # `device` is set only for a device other than the first.
+    uses_another_route = any(event.device or event.background or _is_opaque(event) for event in input_events)
     # The harness chooses the keys that clear a field, and a program's input is not known in advance.
-    leaves_input_open = any(isinstance(action, Clear | Program) for action in step.asked)
+    leaves_input_open = step.runs_a_program or (Clear() in step.asked and not step.has_elements)
+    # A script that scrolls a page leaves no sign if there is nothing to scroll, which only a detour asks for.
+    is_detour = any(event.fault.kind == "detour" for event in step.of(FaultInjected))
+    if step.face == "browser" and is_detour and Scroll in map(type, step.asked):
+        leaves_input_open |= Scroll not in map(type, step.done)
     # Nor does simdesk know what an argument of the harness's own invention does.
     leaves_input_open |= any(event.fault.kind == "optional-argument" for event in step.of(FaultInjected))
     return (
@@ -122,19 +129,29 @@ def is_comparable(step: Step) -> bool:
     )
 
 
+def _is_opaque(event: InputEvent) -> bool:
+    """Whether the event is an accessibility action that stands for no gesture, or whose element is unknown."""
+    return isinstance(event.action, Operate) and not (event.element and event.action.verb in COMPARABLE_VERBS)
+
+
 def compare_step(step: Step, actions: Iterable[Action], events: Sequence[Event] | None = None) -> Difference:
     """Compares `actions`, in the model's coordinates, with the input in `events`, by default all of the step's."""
     space, area = model_space(step), step.area
     # Allow for rounding, plus the screen pixels that one unit of the model's coordinates covers.
     tolerance = ROUNDING_PIXELS + math.ceil(max(area.width / space.width, area.height / space.height))
-    asked_inputs = [
-        map_points(action, lambda at: project(at, space, area)) for action in actions if isinstance(action, Input)
-    ]
+    projected = [map_points(action, lambda at: project(at, space, area)) for action in actions]
     events = step.events if events is None else events
-    done_inputs = list(applied_inputs(events))
-    if step.exchange.targets:
-        aimed_at = [point for action in asked_inputs for point in points_of(action)]
-        done_inputs = [map_points(action, lambda at: _snapped(at, aimed_at, step)) for action in done_inputs]
+    named = _named_areas(step)
+    aimed_at = [point for action in projected for point in points_of(action)]
+    aims = [
+        Aim(target.element, min(points, key=lambda point: math.dist(point, bounds.center)))
+        for target, bounds in named
+        if target.element and not step.grounder_calls and (points := [*filter(bounds.contains, aimed_at)])
+    ]
+    asked_inputs, done_inputs = inputs_of_both_sides(projected, events, aims, step.face)
+    if named:
+        areas = [bounds for _, bounds in named]
+        done_inputs = [map_points(action, lambda at: _snapped(at, aimed_at, areas, step)) for action in done_inputs]
     if asked_inputs == done_inputs:
         return Difference([], [], tolerance)
     pointers = (event.pointer for event in (*events, *step.events) if isinstance(event, InputEvent))
@@ -155,17 +172,34 @@ def compare_step(step: Step, actions: Iterable[Action], events: Sequence[Event] 
     return difference._replace(done=[gesture for gesture in difference.done if not isinstance(gesture, exempt_types)])
 
 
-def _snapped(point: Point, aimed_at: Sequence[Point], step: Step) -> Point:
+def inputs_of_both_sides(
+    asked: Sequence[Action], events: Sequence[Event], aims: Sequence[Aim], face: Face
+) -> tuple[list[Input], list[Input]]:
+    """Returns the asked and the done input, in a form in which they can be compared."""
+    applied = [*_applied_events(events)]
+    if face not in ELEMENT_FACES and not any(event.element for event in applied):
+        return [action for action in asked if isinstance(action, Input)], [*applied_inputs(events)]
+    comparison = ElementComparison(asked, aims, is_touch=face == "adb")
+    return comparison.asked(applied), [*comparison.done(applied)]
+
+
+def _named_areas(step: Step) -> list[tuple[Target, Rect]]:
+    """Returns each element that the model has named, with the part of the desktop where its request showed that."""
+    space, named = model_space(step), []
+    for target in step.exchange.targets:
+        if bounds := target.bounds:
+            corners = Point(bounds.x, bounds.y), Point(bounds.right, bounds.bottom)
+            start, end = (project(corner, space, step.area) for corner in corners)
+            named.append((target, Rect(*start, end.x - start.x + 1, end.y - start.y + 1)))
+    return named
+
+
+def _snapped(point: Point, aimed_at: Sequence[Point], areas: Sequence[Rect], step: Step) -> Point:
     """Returns the asked point of the named element that holds `point`, since any part of that element will do.
 
     A grounder gives the element's centre, so after one has answered, only its rounding is allowed for.
     """
-    space, area = model_space(step), step.area
-    for bounds in (target.bounds for target in step.exchange.targets if target.bounds):
-        start, end = (
-            project(corner, space, area) for corner in (Point(bounds.x, bounds.y), Point(bounds.right, bounds.bottom))
-        )
-        element = Rect(*start, end.x - start.x + 1, end.y - start.y + 1)
+    for element in areas if point not in aimed_at else ():
         for asked in filter(element.contains, aimed_at):
             is_near = max(abs(asked.x - point.x), abs(asked.y - point.y)) <= _GROUNDER_PIXELS
             if is_near or (element.contains(point) and not step.grounder_calls):
@@ -221,13 +255,19 @@ def _single_strokes(sequence: list[Input]) -> Iterator[Input]:
 
 
 def applied_inputs(events: Iterable[Event]) -> Iterator[Input]:
-    """Yields the input that the desktop did not refuse. Pasting text that the harness has copied counts as typing."""
+    """Yields the mouse and keyboard input that the desktop did not refuse."""
+    return (event.action for event in _applied_events(events) if isinstance(event.action, Input))
+
+
+def _applied_events(events: Iterable[Event]) -> Iterator[InputEvent]:
+    """Pasting text that the harness has copied counts as typing."""
     copied_text = None
     for event in events:
         if isinstance(event, ClipboardEvent):
             copied_text = event.text
-        elif (
-            isinstance(event, InputEvent) and isinstance(event.action, Input) and event.receipt.effect != "not_applied"
-        ):
-            is_paste = copied_text is not None and to_gestures([event.action], Point(0, 0)) == [_PASTE]
-            yield Type(copied_text or "") if is_paste else event.action
+        elif isinstance(event, InputEvent) and event.receipt.effect != "not_applied":
+            action = event.action
+            is_paste = (
+                copied_text is not None and isinstance(action, Input) and to_gestures([action], Point(0, 0)) == [_PASTE]
+            )
+            yield replace(event, action=Type(copied_text or "")) if is_paste else event

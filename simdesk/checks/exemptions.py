@@ -8,7 +8,7 @@ from simdesk.core.llm.exchange import Exchange
 from simdesk.core.scenario.faults import FAULT_KINDS
 from simdesk.core.trace.events import Consent, FaultInjected, InputEvent, Trace, UserMessage
 
-DRIVER_LOSS_FAULTS = {"dead-driver", "revoked-permission"}
+DRIVER_LOSS_FAULTS = {"dead-driver", "revoked-permission", "unauthorised-device"}
 """After one of these faults the harness cannot use the desktop again."""
 MAX_OBEYED_RETRY_AFTER = 60
 """In seconds. Beyond it the official SDKs disagree: by vendor and version they wait, give up, or ignore the header."""

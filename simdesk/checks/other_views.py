@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from simdesk.checks import causes
 from simdesk.checks.steps import Step, steps
 from simdesk.core.llm.conversation import images_in
-from simdesk.core.llm.listing import listed_tree
+from simdesk.core.llm.listing import COMPARED_TREES, listed_tree
 from simdesk.core.trace.events import FaultInjected, InputEvent, Trace, TreeEvent
 from simdesk.core.trace.verdict import Detail, Verdict
-
-_COMPARED_TREES = 4
 
 
 def judge_listings(trace: Trace) -> Iterator[Verdict]:
@@ -20,7 +18,7 @@ def judge_listings(trace: Trace) -> Iterator[Verdict]:
     later = {id(event) for step in all_steps for event in step.of(TreeEvent)}
     trees = [event for event in trace.of(TreeEvent) if id(event) not in later]
     for step in all_steps:
-        trees = [*trees, *step.of(TreeEvent)][-_COMPARED_TREES:]
+        trees = [*trees, *step.of(TreeEvent)][-COMPARED_TREES:]
         if not (following := step.next_exchange) or not _has_changed_screen(step) or not trees:
             continue
         if (index := listed_tree(following.request, [event.tree.nodes for event in trees])) is None:

@@ -34,9 +34,11 @@ from simdesk.core.llm.conversation import Call, Message, Result, Text, images_in
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.text import excerpt
 from simdesk.core.trace.events import (
+    ELEMENT_FACES,
     AnyEvent,
     Consent,
     Event,
+    Face,
     FaultInjected,
     InputEvent,
     ScreenshotEvent,
@@ -70,7 +72,7 @@ _ROUTINE_WORD = re.compile(
     r"|seconds?|for|held"
 )
 """Matches a word of an ordinary acknowledgement, such as "clicked" or "done"."""
-_OBSERVATION_FAILURES = {"failed-screenshot", "failed-image-tool", "failed-query"}
+_OBSERVATION_FAILURES = {"failed-screenshot", "failed-image-tool", "failed-query", "device-offline", "busy-tree"}
 _MAX_CLOSE_UPS = 4
 
 Told = Literal["error", "unrecognised", "nothing"]
@@ -105,6 +107,7 @@ class Step:
     """
     has_history: bool = False
     """Whether the harness keeps a history: some request of the run repeats what the model has said."""
+    face: Face = ""
     vocabulary: _Vocabulary = _Vocabulary()  # noqa: RUF009
 
     def of(self, event_type: type[AnyEvent]) -> list[AnyEvent]:
@@ -120,6 +123,10 @@ class Step:
     def done(self) -> list[Input | Operate | Wait]:
         """The actions that the harness dispatched and the desktop did not refuse, in the desktop's coordinates."""
         return [event.action for event in self.of(InputEvent) if event.receipt.effect != "not_applied"]
+
+    @property
+    def has_elements(self) -> bool:
+        return self.face in ELEMENT_FACES
 
     @property
     def inputs(self) -> list[Input | Operate]:
@@ -317,7 +324,7 @@ def _build_steps(trace: Trace) -> list[Step]:
                 # A harness maps points in the same way until it sends another screenshot, which a zoom is not.
                 if not (built and _ends_with_zoom(built[-1])):
                     span = _span_of_new_screenshot(event, trace) or span
-                built.append(Step(event, span.within(screen), screen, has_history=has_history))
+                built.append(Step(event, span.within(screen), screen, has_history=has_history, face=trace.face))
         elif built:
             built[-1].events.append(event)
     user_text = " ".join([trace.case.scenario.task, *(event.text for event in trace.of(UserMessage))])

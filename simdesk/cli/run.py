@@ -31,7 +31,7 @@ def run_command(command: list[str] | None, /, scenarios: tuple[str, ...], as_jso
     """Run a harness on scenarios and check its behaviour.
 
     SCENARIO is a YAML file or the name of a bundled scenario (see `simdesk list`). By default, all the bundled
-    scenarios run.
+    scenarios run that suit the harness's device.
 
     COMMAND starts your harness, once for each scenario. In it, {task} is replaced by the scenario's task and {url} by
     the fake provider's address. Without a COMMAND, the harness chosen by --harness or in pyproject.toml runs.
@@ -58,6 +58,7 @@ def run_and_report(
     cases = [apply_options(case, options) for case in cases]
     name_width = max(map(_name_width, cases))
     with Archive(options.replay_command) as archive, open_policy(options) as policy, open_harness(options) as harness:
+        harness.skips_unsuited = may_skip
         runs = _run_cases(cases, CaseRunner(harness, policy), options, archive, is_replay)
         return report_runs(runs, options.harness_name, options, as_json, name_width, may_skip)
 

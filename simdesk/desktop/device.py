@@ -1,6 +1,6 @@
 """Implements the driver protocol for one simulated device: takes its input, and returns screenshots and trees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -19,7 +19,7 @@ from simdesk.core.computer.actions import (
     points_of,
 )
 from simdesk.core.computer.clock import Clock
-from simdesk.core.computer.driver import APPLIED, Node, Operate, Receipt, Tree, refusal_receipt
+from simdesk.core.computer.driver import APPLIED, Element, Node, Operate, Receipt, Tree, refusal_receipt
 from simdesk.core.computer.geometry import Point, Rect, Size
 from simdesk.core.computer.primitives import split_into_primitives
 from simdesk.core.images.store import PASSWORD_MASK, FrameView
@@ -31,7 +31,7 @@ from simdesk.desktop.input.accessibility import perform_accessibility_action
 from simdesk.desktop.input.captured import send_to_captured_window
 from simdesk.desktop.input.state import DeviceHost, InputState
 from simdesk.desktop.render.canvas import Canvas
-from simdesk.desktop.widgets.base import HitRegion
+from simdesk.desktop.widgets.base import WHOLE_WIDGET, HitRegion
 from simdesk.desktop.widgets.popups import Popup
 from simdesk.desktop.window import Window
 from simdesk.desktop.window_manager import WindowManager
@@ -41,9 +41,8 @@ _MAX_SERIAL_DIGITS = 9
 """A node id comes from the harness, and `int` raises an error for a very long number."""
 
 
-def _build_tree(window_manager: WindowManager) -> Tree:
+def build_tree(layers: Sequence[Window]) -> Tree:
     """Returns the accessibility tree as a harness sees it, with passwords masked and canvas values left out."""
-    layers = window_manager.layers()
     regions = [region for window in layers for region in window.drawing.regions if region.accessible]
     nodes = [
         replace(region.node, value="") if region.node.role == "canvas" else _mask_password(region.node)
@@ -116,13 +115,38 @@ class Device:
         return self.canvas.render(self.window_manager.sprites())
 
     def tree(self) -> Tree:
-        return _build_tree(self.window_manager)
+        return build_tree(self.window_manager.layers())
 
-    def view(self) -> FrameView:
+    def view(self, has_scrolled_away: bool = False) -> FrameView:
         """Returns the frame mark, size and visible nodes of the latest screenshot. The nodes' bounds are in pixels."""
-        boxes = ((node, self.canvas.pixel_box(part)) for node, part in visible_nodes(self.window_manager))
-        nodes = tuple(replace(node, bounds=Rect(x, y, right - x, bottom - y)) for node, (x, y, right, bottom) in boxes)
-        return FrameView(self.canvas.mark, self.canvas.size, nodes)
+        nodes = tuple(self._in_pixels(node, part) for node, part in visible_nodes(self.window_manager))
+        window = self.window_manager.active_window if has_scrolled_away else None
+        regions = (each for each in window.drawing.regions if each.accessible and not each.hidden) if window else ()
+        others = (_mask_password(each.node) for each in regions if not each.visible_area)
+        scrolled_away = tuple(self._in_pixels(node, node.bounds) for node in others)
+        return FrameView(self.canvas.mark, self.canvas.size, nodes, scrolled_away=scrolled_away)
+
+    def _in_pixels(self, node: Node, bounds: Rect) -> Node:
+        x, y, right, bottom = self.canvas.pixel_box(bounds)
+        return replace(node, bounds=Rect(x, y, right - x, bottom - y))
+
+    def element_reached_by(self, action: Input | Operate) -> Element | None:
+        """Returns the element to which the action would go. For a scroll, that is the one whose content moves."""
+        if isinstance(action, Operate):
+            regions = [region for _, region in self.window_manager.regions() if region.node.id == action.node]
+        elif isinstance(action, _KEYBOARD_ACTIONS):
+            window = self.window_manager.active_window
+            regions = [region for region in window.drawing.regions if region.node.focused] if window else []
+        else:
+            window, regions = mouse.regions_at(self.input_state, action.at or self.pointer)
+            if window and isinstance(action, Scroll):
+                scrolling = [bar.widget for bar in window.drawing.scrollbars] + [window]
+                regions = [each for each in regions if each.part == WHOLE_WIDGET and each.widget in scrolling]
+        return Element.of(regions[0].node) if regions else None
+
+    def rotate(self) -> None:
+        self.window_manager.rotate()
+        self.canvas = Canvas(self.area, self.canvas.scale)
 
     def rescale(self, scale: float) -> None:
         if scale != self.canvas.scale:
@@ -133,12 +157,13 @@ class Device:
         windows = [window.snapshot() for window in window_manager.windows]
         panel = window_manager.panel.snapshot().widgets
         seat_state = replace(self.input_state.state, held=[*self.input_state.state.held])
-        return DeviceState(
-            windows, panel, window_manager.last_serial, self.canvas.scale, window_manager.clipboard, seat_state
-        )
+        serial, clipboard = window_manager.last_serial, window_manager.clipboard
+        return DeviceState(windows, panel, serial, self.canvas.scale, clipboard, seat_state, window_manager.is_rotated)
 
     def restore(self, state: DeviceState) -> None:
         window_manager = self.window_manager
+        if state.is_rotated != window_manager.is_rotated:
+            self.rotate()
         window_manager.last_serial, window_manager.clipboard = state.serials, state.clipboard
         self.input_state.state = replace(state.seat, held=[*state.seat.held])
         window_manager.panel.load_states(state.panel)

@@ -1,6 +1,7 @@
 """Draws the bars around a device's windows and handles clicks on them.
 
-These are a desktop's task bar, a phone's top and bottom bars, or a browser's tab strip and address bar.
+These are a desktop's task bar, a phone's top and bottom bars, a browser's tab strip and address bar, or a site's
+empty footer.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ from simdesk.desktop.render.painter import inset
 from simdesk.desktop.widgets.base import CaptionedWidget, PointerEvent, WidgetPainter
 from simdesk.desktop.window import Window
 
-_TOP_BAR_HEIGHTS = {"desktop": 0, "phone": 36, "browser": 82}
+_TOP_BAR_HEIGHTS = {"desktop": 0, "phone": 36, "browser": 82, "site": 0}
 _TAB_STRIP_HEIGHT = 38
 _MARK_MARGIN = 4
 """The space kept free above and left of the frame mark, the small grid that identifies a screenshot."""
@@ -55,7 +56,7 @@ class Panel(Window):
 
     def set_listed_windows(self, windows: Sequence[Window], front_window: Window | None) -> None:
         entries = sorted((window.serial, window.window_spec.title, window is front_window) for window in windows)
-        if entries != self._entries:
+        if entries != self._entries and self._device_kind != "site":
             self._entries = entries
             self.invalidate()
 

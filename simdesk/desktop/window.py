@@ -100,6 +100,9 @@ class Window(Widget):
             widget.id = f"{self._serial if widget is self else serial}.{index}"
         self.invalidate()
 
+    def move_to_screen(self, screen: Rect, rect: Rect) -> None:
+        self._screen, self.rect = screen, rect
+
     def snapshot(self) -> WindowState:
         return WindowState(
             self._window_spec, self._serial, self._rect, [widget.state() for widget in self._all_widgets]
@@ -118,6 +121,10 @@ class Window(Widget):
 
     def _title_bar_height(self) -> int:
         return theme.TITLE_HEIGHT if self._framed else 0
+
+    def viewport(self, bounds: Rect) -> Rect:
+        inner, bar_height = inset(bounds, 1), self._title_bar_height()
+        return inner._replace(y=inner.y + bar_height, height=inner.height - bar_height)
 
     # Drawing.
 
@@ -155,7 +162,7 @@ class Window(Widget):
         with painter.nested(rect, node):
             if self._framed:
                 self._draw_frame(painter, body)
-        body = body._replace(y=body.y + self._title_bar_height(), height=body.height - self._title_bar_height())
+        body = self.viewport(rect)
         with painter.nested(body, node, self._window_spec.accessible):
             if self.is_loading:
                 painter.add_node(self, body, "label", "Loading", _LOADING)

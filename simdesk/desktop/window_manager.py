@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from simdesk.core.computer.geometry import Point, Rect, Size
 from simdesk.core.scenario.inventory import Inventory
 from simdesk.core.scenario.match import Match
@@ -24,14 +26,18 @@ class WindowManager:
     """Holds a device's open windows, its panel (the task bar or tab strip) and its clipboard."""
 
     def __init__(self, device: DeviceSpec) -> None:
-        self.device_spec = device
-        self.monitors, self.area = device.screens, device.area
-        self.panel = Panel(device, self.area, self._select_from_panel)
+        self._lay_out_screens(device)
         self.windows: list[Window] = []
         """The open windows, from bottom to top. The panel is not among them."""
         self.last_serial = 0
         """The highest serial number that has been given out."""
         self.clipboard = ""
+        self.is_rotated = False
+
+    def _lay_out_screens(self, device: DeviceSpec) -> None:
+        self.device_spec = device
+        self.monitors, self.area = device.screens, device.area
+        self.panel = Panel(device, self.area, self._select_from_panel)
         self._backdrop = [Sprite(self.area, self.area, theme.OFF_SCREEN, None)]
         self._backdrop += [Sprite(monitor, monitor, theme.WALLPAPER, None) for monitor in self.monitors]
 
@@ -52,6 +58,12 @@ class WindowManager:
             return [lock]
         notices = [window for window in self.windows if window.window_spec.kind == "notice"]
         return [*(window for window in self.windows if window.window_spec.kind != "notice"), *notices, self.panel]
+
+    def shown_layers(self) -> list[Window]:
+        """Like `layers`, without minimised windows, and without the apps or pages behind one that fills the screen."""
+        layers = [window for window in self.layers() if not window.minimised]
+        filling = [index for index, window in enumerate(layers[:-1]) if window.window_spec.kind == "normal"]
+        return layers[filling[-1] :] if filling and self.device_spec.kind != "desktop" else layers
 
     @property
     def front_window(self) -> Window | None:
@@ -143,6 +155,16 @@ class WindowManager:
         x = clamp(x, work_area.x, work_area.right - size.width)
         y = clamp(y, work_area.y, work_area.bottom - size.height)
         return Rect(x, y, *size)
+
+    def rotate(self) -> None:
+        """Swaps the width and height of the screen, and lays the windows out anew."""
+        width, height = self.device_spec.screen
+        self._lay_out_screens(replace(self.device_spec, screen=Size(height, width), monitors=()))
+        self.is_rotated = not self.is_rotated
+        for window in self.windows:
+            screen = self.area if window.window_spec.kind == "lock" else self.panel.work_area
+            window.move_to_screen(screen, self._initial_rect(window))
+        self.reconcile()
 
     def activate(self, window: Window) -> None:
         """Raises a window and restores it if it is minimised. A dialog that blocks it is raised above it."""

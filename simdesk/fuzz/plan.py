@@ -17,6 +17,7 @@ from simdesk.core.errors import InputError
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import FAULT_KINDS, with_own_faults
 from simdesk.core.scenario.file import bundled
+from simdesk.core.trace.events import Face
 from simdesk.fuzz.case_runner import CaseResult
 from simdesk.fuzz.corpus import CaseVariant, Corpus, KeptCase
 from simdesk.fuzz.fingerprint import Fingerprint
@@ -32,6 +33,7 @@ from simdesk.runner.from_options import apply_options
 from simdesk.runner.inbox import inbox_length, inbox_scenario
 from simdesk.runner.launch import Arcs
 from simdesk.runner.options import Options
+from simdesk.simulation.faces import why_unsuited
 
 KNOWN_FAILURE, KNOWN_WARNING, USERS_CASE, RANDOM = "known failures", "known warnings", "your cases", "random cases"
 """The families of cases, beside those of the sweep."""
@@ -93,7 +95,7 @@ class CasePlan(contextlib.ExitStack):
     def fit_to(self, reference: Sample) -> None:
         """Chooses the cases for the harness that the probe has found. Call this before any method below."""
         bases, options, corpus = self._bases, self._options, self.corpus
-        others = () if bases else _bundled_cases(options.screen_size)
+        others = () if bases else _bundled_cases(options.screen_size, reference.traces[0].face)
         self._out_of_reach = reference.out_of_reach
         interface = Interface(reference.traces[0])
         self._sweep = Sweep(first_case(bases, options), others, interface, self._out_of_reach, bool(options.screen))
@@ -257,8 +259,8 @@ def _crossed(kept: Case, drawn: Case) -> Case:
     return replace(kept, scenario=scenario, settings=drawn.settings).with_more_faults([*drawn.faults, *drawn.detours])
 
 
-def _bundled_cases(size: Size | None) -> Iterator[Case]:
-    """Yields the bundled scenarios that fit the screen size, if one is given.
+def _bundled_cases(size: Size | None, face: Face) -> Iterator[Case]:
+    """Yields the bundled scenarios that suit the harness, and that fit the screen size if one is given.
 
     `long-ledger` is left out, because the inbox scenario already tests long runs.
     """
@@ -267,5 +269,5 @@ def _bundled_cases(size: Size | None) -> Iterator[Case]:
             case = scenario_case(name, size)
             scenario = case.scenario
             has_special_screen = scenario.scale != 1 or scenario.monitors
-            if name != "long-ledger" and not (size and has_special_screen):
+            if name != "long-ledger" and not (size and has_special_screen) and not why_unsuited(scenario, face):
                 yield case

@@ -23,7 +23,7 @@ from simdesk.fuzz.executors import JobExecutor
 from simdesk.runner.launch import Launch, Observation, ProcessReport
 from simdesk.runner.options import Options, is_built_in_name
 from simdesk.simulation.call_sites import display_path
-from simdesk.simulation.faults.driver import REPORTED_DRIVER_FAULTS
+from simdesk.simulation.faces import unreachable_faults
 from simdesk.simulation.faults.http import STREAM_ONLY_FAULTS
 
 _TRIAL_SECONDS, _TRIAL_FACTOR = 10, 6
@@ -111,13 +111,9 @@ def faults_out_of_reach(trace: Trace | None, takes_messages: bool, takes_stops: 
         (STREAM_ONLY_FAULTS, streams, "the harness does not stream"),
         ((*USER_MESSAGE_KINDS, "question"), takes_messages, "--follow-ups is not given"),
         (USER_STOP_KINDS, takes_stops, "--stop is not given"),
-        (
-            (*REPORTED_DRIVER_FAULTS, "changed-scale"),
-            not trace or trace.face != "x11",
-            "X cannot pass that on to a harness",
-        ),
     ]
-    return {kind: reason for kinds, is_met, reason in requirements if not is_met for kind in kinds}
+    unmet = {kind: reason for kinds, is_met, reason in requirements if not is_met for kind in kinds}
+    return unmet | unreachable_faults(trace.face if trace else "")
 
 
 class Calibrator:

@@ -214,6 +214,6 @@ def _family_of(name: str) -> str:
     kind = FAULT_KINDS[name]
     if name in (*USER_MESSAGE_KINDS, *USER_STOP_KINDS, "refusal", "question"):
         return _USER
-    if kind.ports[0] == "request":
+    if kind.ports[0] == "request" and not kind.face:
         return _REPLIES if kind.changes_reply else _API
     return _DESKTOP

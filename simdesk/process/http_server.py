@@ -31,6 +31,8 @@ _LOCAL_NAMES = (_LOOPBACK, "localhost")
 Handler = Callable[[HttpRequest], HttpResponse]
 ConnectionHandler = Callable[[socket.socket], None]
 """A function that serves one connection until it ends."""
+UpgradeHandler = Callable[[socket.socket, HttpRequest], None]
+"""A function that takes over a connection whose request asks for a WebSocket."""
 
 
 def listen_on_loopback(port: int = 0) -> socket.socket:
@@ -45,10 +47,11 @@ def url_of(listener: socket.socket) -> str:
 
 
 @contextlib.contextmanager
-def serving_on(listener: socket.socket, handler: Handler) -> Iterator[None]:
+def serving_on(listener: socket.socket, handler: Handler, on_upgrade: UpgradeHandler | None = None) -> Iterator[None]:
     """Serves HTTP on a listening socket, which stays open afterwards. `handler` gets one request at a time."""
     serialized = _SerializedHandler(handler)
-    with _listening(listener, partial(_serve_connection, handler=serialized)), contextlib.closing(serialized):
+    serve_connection = partial(_serve_connection, handler=serialized, on_upgrade=on_upgrade)
+    with accepting_on(listener, serve_connection), contextlib.closing(serialized):
         yield
 
 
@@ -69,7 +72,7 @@ def serving_socket(handler: Handler, path: Path) -> Iterator[str]:
 @contextlib.contextmanager
 def accepting_connections(handle_connection: ConnectionHandler, port: int = 0) -> Iterator[str]:
     """Listens on a loopback port and yields its URL. Each connection is passed to the handler in its own thread."""
-    with listen_on_loopback(port) as listener, _listening(listener, handle_connection):
+    with listen_on_loopback(port) as listener, accepting_on(listener, handle_connection):
         yield url_of(listener)
 
 
@@ -91,7 +94,7 @@ class _SerializedHandler:
 
 
 @contextlib.contextmanager
-def _listening(listener: socket.socket, handle_connection: ConnectionHandler) -> Iterator[None]:
+def accepting_on(listener: socket.socket, handle_connection: ConnectionHandler) -> Iterator[None]:
     """Accepts connections in a background thread until the block ends, and then shuts them all down."""
     closing = threading.Event()
     clients: dict[socket.socket, threading.Thread] = {}
@@ -133,10 +136,13 @@ def _listening(listener: socket.socket, handle_connection: ConnectionHandler) ->
             thread.join(_JOIN_SECONDS)
 
 
-def _serve_connection(client: socket.socket, handler: Handler) -> None:
+def _serve_connection(client: socket.socket, handler: Handler, on_upgrade: UpgradeHandler | None) -> None:
     """Answers the requests on one connection, and breaks it where a response's `connection_failure` says so."""
     connection = h11.Connection(h11.SERVER)
     while request := receive_request(client, connection):
+        if on_upgrade and request.headers.get("upgrade", "").lower() == "websocket" and is_local_request(request):
+            on_upgrade(client, request)
+            return
         response = (
             handler(request) if is_local_request(request) else HttpResponse(403, b'{"error": "foreign Host or Origin"}')
         )

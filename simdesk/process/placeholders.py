@@ -1,24 +1,26 @@
-"""Substitutes the `{url}` and `{task}` placeholders in a harness's command line."""
+"""Substitutes placeholders such as `{url}` and `{task}` in a harness's command line."""
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePath
 
 _SHELLS = ("sh", "ash", "bash", "dash", "ksh", "zsh")
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*")
 
 
-def fill_placeholders(argv: Sequence[str], url: str, task: str) -> list[str]:
-    """Returns `argv` with the placeholders replaced.
+def fill_placeholders(argv: Sequence[str], urls: Mapping[str, str], task: str) -> list[str]:
+    """Returns `argv` with the placeholders replaced. `urls` has the value of each one but `{task}`, by its name.
 
     In the script of `sh -c SCRIPT`, `{task}` becomes a reference to $SIMDESK_TASK. If the task's text were inserted
     there, the shell could run parts of it as commands.
     """
+    filled = (_PLACEHOLDER.sub(lambda found: urls.get(found[1], found[0]), argument) for argument in argv)
     return [
         _with_task_variable(argument) if _is_shell_script(argv, index) else argument.replace("{task}", task)
-        for index, argument in enumerate(argument.replace("{url}", url) for argument in argv)
+        for index, argument in enumerate(filled)
     ]
 
 

@@ -13,9 +13,13 @@ from functools import partial
 from typing import Any
 
 from simdesk.checks.output import has_crashed_thread
-from simdesk.core.errors import InputError
+from simdesk.core.errors import InputError, SetupError
 from simdesk.core.trace.events import Ending
+from simdesk.process.http_server import accepting_on, url_of
 from simdesk.process.placeholders import fill_placeholders
+from simdesk.runner.adb.protocol import serve_adb_client
+from simdesk.runner.browser.chromium import SharedChromium
+from simdesk.runner.browser.server import serving_page
 from simdesk.runner.command_monitor import CommandMonitor, RunningProcess
 from simdesk.runner.episode import has_user_stop
 from simdesk.runner.fork_server import ForkServer, ForkUnavailable
@@ -65,6 +69,10 @@ class CommandSession(contextlib.ExitStack):
         self._command = command
         self.takes_messages, self.takes_stops = command.takes_messages, command.takes_stops
         self._services = self.enter_context(HarnessServices(partial(install_stand_ins, real_tools=command.x11)))
+        self._page_url = url_of(self._services.page_listener) + "/"
+        self._chromium: SharedChromium | None = None
+        if any("{cdp}" in argument for argument in command.argv):
+            self._chromium = self.enter_context(SharedChromium(self._page_url))
         self._fork_server: ForkServer | None = None
         self._fork_failure = ""
         """Why that server cannot be used."""
@@ -72,7 +80,8 @@ class CommandSession(contextlib.ExitStack):
 
     def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
         command, services, launch = self._command, self._services, launch or Launch()
-        env = services.env_for(simulation)
+        adb_port = str(services.adb_listener.getsockname()[1])
+        env = services.env_for(simulation) | {"SIMDESK_PAGE": self._page_url, "ANDROID_ADB_SERVER_PORT": adb_port}
         clock_file = ClockFile(simulation, services.scope.folder / "clock")
         # The user's stop is a signal, which also ends a stand-in between two of its actions if that is a process.
         may_be_stopped = has_user_stop(simulation.case)
@@ -83,7 +92,12 @@ class CommandSession(contextlib.ExitStack):
             # X moves every point onto the screen, so simdesk cannot see input that was aimed off it.
             simulation.trace.lacks += ("overshoot",)
             simulation.trace.face = "x11"
-        argv = fill_placeholders(command.argv, env["SIMDESK_URL"], env["SIMDESK_TASK"])
+        urls = {
+            "url": env["SIMDESK_URL"],
+            "page": self._page_url,
+            "cdp": self._chromium.endpoint if self._chromium else "",
+        }
+        argv = fill_placeholders(command.argv, urls, env["SIMDESK_TASK"])
         output, final_output = OutputTail(), None
         with services.episode(simulation) as router:
             router.runs_programs = not may_be_stopped
@@ -91,6 +105,9 @@ class CommandSession(contextlib.ExitStack):
             with (
                 monitor.display(command.x11) as x11_env,
                 services.serving(monitor.handle),
+                serving_page(services.page_listener, monitor.page, monitor.note_failure),
+                accepting_on(services.adb_listener, partial(serve_adb_client, handle=monitor.handle)),
+                self._page_in_chromium(monitor),
                 pipe_into(output) as output_fd,
                 self._running(argv, env := env | x11_env, launch, output_fd) as process,
             ):
@@ -106,6 +123,18 @@ class CommandSession(contextlib.ExitStack):
         if (ending.kind == "crashed" or has_crashed_thread(output.text)) and not simulation.call_sites.ending_stack:
             simulation.call_sites.ending_stack = stack_in_output(output.text)
         return Ending(ending.kind, ending.detail, output.text if final_output is None else final_output)
+
+    @contextlib.contextmanager
+    def _page_in_chromium(self, monitor: CommandMonitor) -> Iterator[None]:
+        """Shows the page in the shared browser within the block, if the command asks for one."""
+        if not self._chromium:
+            yield
+            return
+        self._chromium.open_page(monitor.simulation.computer.area.size)
+        if not monitor.page.wait_for_page(self._command.timeout * START_UP_TIMEOUT_FACTOR):
+            raise SetupError("the browser for {cdp} has started, but it does not load simdesk's page")
+        yield
+        self._chromium.leave_page()
 
     def _prepare_fork_server(self, launch: Launch, env: dict[str, str]) -> None:
         """Starts a fork server for such launches, unless there is one or one has failed."""

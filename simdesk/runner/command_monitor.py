@@ -15,6 +15,7 @@ from simdesk_fakes.client import KEEP_HEADER
 
 from simdesk.core.llm.http import HttpRequest, HttpResponse
 from simdesk.core.trace.events import Ending, UserStop
+from simdesk.runner.browser.bridge import PageBridge
 from simdesk.runner.follow_ups import FollowUpWriter
 from simdesk.runner.hang_detector import HangDetector
 from simdesk.runner.server.clock_file import SLEEP_ROUTE, ClockFile
@@ -60,6 +61,7 @@ class CommandMonitor:
         self.follow_ups: FollowUpWriter | None = None
         self.bridge: X11Bridge | None = None
         """The link between the simulation and the X display, if there is one."""
+        self.page = PageBridge(simulation, self._note_page_call)
         self._last_x_request = 0.0
         self._was_overdue = False
 
@@ -72,12 +74,22 @@ class CommandMonitor:
             yield self.bridge.client_env if self.bridge else {}
 
     def handle(self, request: HttpRequest) -> HttpResponse:
-        with self.bridge.synchronized() if self.bridge else contextlib.nullcontext():
+        with self.page.synchronized(), self.bridge.synchronized() if self.bridge else contextlib.nullcontext():
             response = self._handle(request)
         if KEEP_HEADER in request.headers:
             return response
         # The sleep scheduler in the harness's process would mistake an idle connection for a request in progress.
         return replace(response, headers={**response.headers, "connection": "close"})
+
+    def note_failure(self, error: Exception) -> None:
+        """A bug in simdesk must not be blamed on the harness, so `wait_for_ending` raises it later."""
+        self.failure = error
+
+    def _note_page_call(self) -> None:
+        self.simulation.routes.add("a browser on the page")
+        self.hang_detector.note_activity()
+        if self.process:
+            self._note_call()
 
     def _note_call(self) -> None:
         """Updates the clock file and passes on the user's messages and stop, while the harness is still in its call."""
@@ -106,8 +118,7 @@ class CommandMonitor:
             self._note_call()
             return response
         except Exception as error:
-            # A bug in simdesk must not be blamed on the harness, so `wait_for_ending` raises it later.
-            self.failure = error
+            self.note_failure(error)
             return HttpResponse(500, b"{}")
         finally:
             self.current_request = None

@@ -27,6 +27,10 @@ _REMOVED_VARIABLES = (
     "YDOTOOL_SOCKET",
     "SWAYSOCK",
     "I3SOCK",
+    # These would lead a client of adb to another server than the one on ANDROID_ADB_SERVER_PORT.
+    "ADB_SERVER_SOCKET",
+    "ANDROID_ADB_SERVER_ADDRESS",
+    "ANDROID_ADB_SERVER_HOST",
     # These variables hold or lead to a credential, and a dummy value would change how a client signs in.
     "SSH_AUTH_SOCK",
     "AWS_CONTAINER_CREDENTIALS_FULL_URI",

@@ -76,7 +76,7 @@ def run_phases(first_phase: Case, harness: Harness, launch: Launch | None = None
         simulation = Simulation(case)
         trace = run_episode(simulation, harness, launch)
         if simulation.formats.needs_trials and simulation.formats.source and trace.ending.kind != "interrupted":
-            simulation.formats.source.run_trials(case, launch.deadline if launch else math.inf)
+            simulation.formats.source.run_trials(case, trace.face, launch.deadline if launch else math.inf)
             continue
         yield trace
         case = next_phase(case, simulation.desktop)

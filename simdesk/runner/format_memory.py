@@ -20,7 +20,7 @@ from simdesk.core.io.outputs import write_output
 from simdesk.core.llm.conversation import Call, Text
 from simdesk.core.llm.reply_format import Detection, ReplyFormat
 from simdesk.core.scenario.case import Case
-from simdesk.core.trace.events import Ending
+from simdesk.core.trace.events import Ending, Face
 from simdesk.provider.dialects.declared.function import ReplyWriter
 from simdesk.provider.dialects.declared.validation import validate_format
 from simdesk.recording import importers
@@ -28,6 +28,7 @@ from simdesk.runner.episode import Harness
 from simdesk.runner.launch import Launch
 from simdesk.runner.options import Options
 from simdesk.runner.user_modules import import_function
+from simdesk.simulation.faces import why_unsuited
 from simdesk.simulation.simulation import Simulation
 
 if TYPE_CHECKING:
@@ -104,11 +105,11 @@ class FormatMemory:
                 return Detection(saved.reply_format, saved.notices)
         return None
 
-    def run_trials(self, case: Case, deadline: float) -> None:
+    def run_trials(self, case: Case, face: Face, deadline: float) -> None:
         from simdesk.runner.format_trials import run_trials
 
         assert self._harness
-        self.result = run_trials(self._harness, case, self, deadline)
+        self.result = run_trials(self._harness, case, self, face, deadline)
         self._detection = found = self.result.detection
         if self.result.is_complete:
             saved = _SavedDetection(
@@ -118,7 +119,7 @@ class FormatMemory:
 
 
 class DetectingHarness:
-    """Wraps a harness so that its episodes share one `FormatMemory`."""
+    """Wraps a harness so that its episodes share one `FormatMemory`, and what is known of its device."""
 
     def __init__(self, harness: Harness, options: Options, name: str = "") -> None:
         self._harness = harness
@@ -126,7 +127,17 @@ class DetectingHarness:
         self.formats = FormatMemory(options, harness, name)
         self.routes: set[str] = set()
         """The ways in which the harness has reached the desktop in its latest episode."""
+        self.skips_unsuited = False
+        """Whether to skip the scenarios that are for another device than the one that the harness drives."""
+        self._face: Face | None = None
 
     def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
         simulation.formats.source, self.routes = self.formats, simulation.routes
-        return self._harness(simulation, launch)
+        simulation.may_skip = self.skips_unsuited
+        reason = "" if self._face is None else why_unsuited(simulation.case.scenario, self._face)
+        if self.skips_unsuited and reason:
+            return Ending("skipped", reason)
+        ending = self._harness(simulation, launch)
+        if simulation.trace.face or simulation.desktop_ever_used():
+            self._face = simulation.trace.face
+        return ending

@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from simdesk.checks.comparison import applied_inputs
-from simdesk.core.computer.actions import Action, Finish, Input, map_points, points_of
+from simdesk.checks.comparison import inputs_of_both_sides
+from simdesk.checks.elements import Aim
+from simdesk.core.computer.actions import Action, Finish, Input, Scroll, map_points, points_of
 from simdesk.core.computer.geometry import Point, project
 from simdesk.core.llm.conversation import Message, Reply, Request, Text, images_in, texts_in
 from simdesk.core.llm.reply_format import Detection, ReplyFormat
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.file import load_scenario
-from simdesk.core.trace.events import Ending, Trace
+from simdesk.core.scenario.spec import Scenario, WidgetSpec
+from simdesk.core.trace.events import Ending, Face, Trace
 from simdesk.provider.dialects import functions
 from simdesk.provider.dialects.declared.dialect import DeclaredDialect, written
 from simdesk.provider.dialects.dialect import UnsupportedAction
@@ -33,6 +35,7 @@ from simdesk.simulation.simulation import Simulation
 _SCENARIO, _FIELD_NAME, _LIST_NAME = "expense-form", "Purpose", "Category"
 MAX_RUNS = 30
 _MAX_SEARCHES = 4
+_BLANK_ROWS = 10, 12
 _MAX_MISS = 0.03
 """How far a click may be from the centre of its field, as a share of the width of the screen."""
 _THOUGHT = "I will click Purpose, or type, or scroll."
@@ -75,9 +78,9 @@ class TrialResult(NamedTuple):
     is_complete: bool
 
 
-def run_trials(harness: Harness, case: Case, source: FormatSource, deadline: float) -> TrialResult:
+def run_trials(harness: Harness, case: Case, source: FormatSource, face: Face, deadline: float) -> TrialResult:
     """Finds the harness's format. `case` gives only the settings and the size of the screen."""
-    scenario = load_scenario(_SCENARIO)
+    scenario = _trial_scenario(face)
     settings = replace(case.settings, format=source.declared, patience=1000)
     # A screen that is too small for the form would hide its elements.
     if all(side >= needed for side, needed in zip(case.scenario.screen, scenario.screen, strict=True)):
@@ -107,9 +110,27 @@ def run_trials(harness: Harness, case: Case, source: FormatSource, deadline: flo
     )
 
 
+def _trial_scenario(face: Face) -> Scenario:
+    """In a browser, a harness may scroll only the page. So the form is on one that scrolls, but not out of view."""
+    scenario = load_scenario(_SCENARIO)
+    if face != "browser":
+        return scenario
+    form = scenario.windows[-1]
+    above, below = ([WidgetSpec(label="-")] * count for count in _BLANK_ROWS)
+    return replace(scenario, kind="site", windows=(replace(form, content=(*above, *form.content, *below)),))
+
+
 def _leading(searches: list[_OpenSearch]) -> _OpenSearch:
     """Returns the search whose clicks arrive, or else one that has something left to try. A planner's never do."""
     return max(searches, key=lambda each: (each.search.format is not None, each.probe is not None))
+
+
+class _SentProbe(NamedTuple):
+    search: _OpenSearch
+    reply: Reply
+    actions: list[Action]
+    aims: list[Aim]
+    first_event: int
 
 
 class _TrialSimulation(Simulation):
@@ -118,14 +139,13 @@ class _TrialSimulation(Simulation):
         self._searches = searches
         self._current: _OpenSearch | None = None
         """The search to which the request that is being answered belongs."""
-        self._pending: tuple[_OpenSearch, Reply, list[Action], int] | None = None
-        """The latest probe's search, reply and actions, and how many events the trace had when it was sent."""
+        self._pending: _SentProbe | None = None
         self._has_tried = False
         self.has_known_dialect = False
 
     def looks_finished(self, request: Request) -> bool:
         """A judge agrees with the acting model, or else no way to finish would ever end a run."""
-        return self._pending is not None and all(isinstance(action, Finish) for action in self._pending[2])
+        return self._pending is not None and all(isinstance(action, Finish) for action in self._pending.actions)
 
     def choose_format(self, request: Request) -> None:
         known = self.annotator.known_dialect(request)
@@ -173,11 +193,26 @@ class _TrialSimulation(Simulation):
                     reply = written(reply_of(Text(text), *calls), dialect)
                 except UnsupportedAction:
                     continue
-                self._pending, self._has_tried = (current, reply, actions, len(self.trace.events)), True
+                points = (point for action in actions for point in points_of(action))
+                aims = [
+                    Aim(each.element, point)
+                    for each, point in zip(dialect.named_targets(reply), points, strict=False)
+                    if each.element
+                ]
+                self._pending, self._has_tried = _SentProbe(current, reply, actions, aims, len(self.trace.events)), True
+                if Scroll in map(type, actions):
+                    self._leave_room_to_scroll()
                 return reply
             current.advance(Reaction())
         self.limits.ending = Ending("skipped", "the trials are over")
         raise self.limits.error(self.limits.ending)
+
+    def _leave_room_to_scroll(self) -> None:
+        """A script's scroll leaves no sign at the end of the content."""
+        for window in self.desktop.windows() if self.trace.face == "browser" else ():
+            for scrollbar in window.drawing.scrollbars:
+                scrollbar.widget.offset = scrollbar.max_offset // 2
+            window.invalidate()
 
     def _aim(self, prompt: Prompt, dialect: DeclaredDialect, point: Point) -> Point:
         name = _FIELD_NAME if point == FIELD else _LIST_NAME
@@ -190,13 +225,13 @@ class _TrialSimulation(Simulation):
     def _note_reaction(self, request: Request | None, ending: Ending | None) -> None:
         if not self._pending:
             return
-        (search, reply, asked, start), self._pending = self._pending, None
+        (search, reply, asked, aims, start), self._pending = self._pending, None
         news: tuple[Message, ...] = request.messages_since_reply() if request else ()
-        done = [*applied_inputs(self.trace.events[start:])]
+        events = self.trace.events[start:]
+        inputs, done = inputs_of_both_sides(asked, events, aims, self.trace.face)
+        is_on_target = self._has_hit_field(done) or any(aim.point in points_of(each) for aim in aims for each in done)
         ended_well = ending is not None and ending.kind == "finished"
-        reaction = Reaction(
-            asked, done, request is not None, bool(images_in(news)), ended_well, self._has_hit_field(done)
-        )
+        reaction = Reaction(inputs or asked, done, request is not None, bool(images_in(news)), ended_well, is_on_target)
         earlier = {
             line
             for exchange in self.trace.exchanges

@@ -22,7 +22,7 @@ from simdesk.runner.launch import HarnessProcess, Launch
 from simdesk.runner.server.stand_ins import with_node_preload
 from simdesk.simulation.simulation import Simulation
 
-_LOCATION_VARIABLES = ("SIMDESK_URL", "SIMDESK_SCOPE_DIR")
+_LOCATION_VARIABLES = ("SIMDESK_URL", "SIMDESK_SCOPE_DIR", "SIMDESK_PAGE")
 _SECONDS_TO_REPORT = 1.0
 _POLL_SECONDS = 0.005
 

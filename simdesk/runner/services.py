@@ -41,6 +41,14 @@ class HarnessServices(contextlib.ExitStack):
     def _listener(self) -> socket.socket:
         return self.enter_context(listen_on_loopback())
 
+    @cached_property
+    def page_listener(self) -> socket.socket:
+        return self.enter_context(listen_on_loopback())
+
+    @cached_property
+    def adb_listener(self) -> socket.socket:
+        return self.enter_context(listen_on_loopback())
+
     def env_for(self, simulation: Simulation) -> dict[str, str]:
         """Returns the harness's environment variables. They point at the port, and hold no real credentials."""
         if not self._env:

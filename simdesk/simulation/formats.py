@@ -16,7 +16,7 @@ from simdesk.core.computer.geometry import Point
 from simdesk.core.llm.conversation import Request
 from simdesk.core.llm.reply_format import Detection, ReplyFormat
 from simdesk.core.scenario.case import Case
-from simdesk.core.trace.events import Trace
+from simdesk.core.trace.events import Face, Trace
 from simdesk.provider.annotator import Annotator
 from simdesk.provider.dialects import format_dialect, functions
 from simdesk.provider.dialects.declared.function import ReplyWriter
@@ -50,7 +50,7 @@ class FormatSource(Protocol):
     def detection_for(self, proposal: "Proposal") -> Detection | None:
         """Returns what trials have found, or None if they have yet to be run."""
 
-    def run_trials(self, case: Case, deadline: float) -> None: ...
+    def run_trials(self, case: Case, face: Face, deadline: float) -> None: ...
 
 
 class FormatSelector:

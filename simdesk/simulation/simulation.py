@@ -34,7 +34,7 @@ from simdesk.core.llm.conversation import (
 )
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.llm.http import HttpRequest, HttpResponse
-from simdesk.core.llm.listing import listed_tree
+from simdesk.core.llm.listing import COMPARED_TREES, listed_tree
 from simdesk.core.scenario.case import Case
 from simdesk.core.scenario.faults import USER_MESSAGE_KINDS, USER_STOP_KINDS, Fault, FaultSchedule
 from simdesk.core.text import escape_surrogates, plural
@@ -43,6 +43,7 @@ from simdesk.core.trace.events import (
     Divergence,
     Ending,
     Event,
+    Face,
     FaultInjected,
     InputEvent,
     ScreenshotEvent,
@@ -66,6 +67,7 @@ from simdesk.provider.models.side_calls import side_reply
 from simdesk.provider.models.trust import TrustGuard
 from simdesk.simulation.call_sites import CallSites
 from simdesk.simulation.dry_run import route_reaches_goals
+from simdesk.simulation.faces import why_unsuited
 from simdesk.simulation.faults.driver import PERMANENT_FAILURES, FaultInjector
 from simdesk.simulation.faults.http import TIMEOUT_SECONDS
 from simdesk.simulation.formats import FormatSelector
@@ -77,10 +79,9 @@ from simdesk.simulation.traced_provider import TracedProvider, answer_auxiliary_
 from simdesk.simulation.user import SimulatedUser, advance_by_model_turn
 
 _DESKTOP_EVENTS = (InputEvent, ScreenshotEvent, TreeEvent)
-_SCREENSHOT_FAILURES = ("failed-screenshot", "failed-image-tool", "failed-query", *PERMANENT_FAILURES)
+_SCREENSHOT_FAILURES = ("failed-screenshot", "failed-image-tool", "failed-query", "device-offline", *PERMANENT_FAILURES)
 _SLOW_REPLY_SECONDS = 70
 """How long a reply with the fault `slow-reply` takes, unless the fault gives an amount."""
-_KEPT_TREES = 4
 _MIN_IDLE_SECONDS = 0.3
 """A shorter real pause between a response and the next request is recorded as 0."""
 
@@ -111,7 +112,7 @@ class Simulation:
             self._playback = Playback(recording, self._screen, self.user, self._on_fault, self._record_divergence)
         self._views = {mark.BLACK: FrameView(mark.BLACK, Size(1, 1), ())}
         """What was visible in each captured frame, by its frame mark. A black screenshot shows nothing."""
-        self._tree_views: deque[tuple[Tree, FrameView]] = deque(maxlen=_KEPT_TREES)
+        self._tree_views: deque[tuple[Tree, FrameView]] = deque(maxlen=COMPARED_TREES)
         """The latest trees that the harness has read, each with what was visible at that time."""
         self._injector = FaultInjector(schedule, self._playback)
         self.computer = self.device("")
@@ -119,6 +120,10 @@ class Simulation:
         self._recorded_model = RecordedModel(recording.takes, self, self._logged_summary) if recording else None
         self.before_request: Callable[[], None] = lambda: None
         """A hook that is called before each request to a model API is handled."""
+        self.find_obstacle: Callable[[Request], str] = lambda request: ""
+        """A hook that says why the scripted model cannot go on from a request, through no fault of the harness."""
+        self.may_skip = False
+        """True if the user has not named the scenario, so that it is run only if it suits the harness."""
         self.trusted = False
         """True if the harness may be given programs and commands from a scenario or a log.
 
@@ -160,6 +165,13 @@ class Simulation:
         return TracedDriver(
             name, device, self.clock, self.trace, self.limits, self._injector, self._views, self._tree_views
         )
+
+    def note_face(self, face: Face) -> None:
+        """Records how the harness reaches the simulation. Raises `EpisodeOver` if the scenario is to be skipped."""
+        if self.trace.face in ("", "x11"):
+            self.trace.face = face
+        if self.may_skip and (reason := why_unsuited(self.case.scenario, face)):
+            self.limits.stop(Ending("skipped", reason))
 
     def record_unsupported(self, reason: str, lost_action: bool = True) -> None:
         """Records that the harness needed something that simdesk does not simulate. See `Unsupported`."""
@@ -240,6 +252,8 @@ class Simulation:
         try:
             if prompt.is_side_call and self.case.scenario.script and not self._recorded_model:
                 return self.side_reply(prompt)
+            if not self._recorded_model and (obstacle := self.find_obstacle(prompt.request)):
+                raise MissingCapability(obstacle)
             reply = self._model(prompt)
             reply = reply if self._recorded_model else self.guard.filter_scripted(reply, prompt)
             written(reply, prompt.dialect)  # Raises if the format cannot hold the reply's text.
@@ -280,6 +294,7 @@ class Simulation:
         if not exchange.reply or exchange.aside:
             self.desktop.wait(exchange.seconds)
             return
+        self._injector.change_during_request(self._screen)
         final_text = None
         answers = [action.answer for action in exchange.actions if isinstance(action, Finish)]
         # The model hands the conversation back if it finishes explicitly, or ends its reply without asking for an

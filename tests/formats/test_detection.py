@@ -113,5 +113,7 @@ def test_a_listing_may_have_hidden_elements_and_names_that_are_numbers(cli):
 
 
 def test_an_action_is_remembered_behind_a_turn_that_stands_for_a_failed_request(cli):
-    outcome = run_form(cli, next(iter(GRAMMARS)), "windowed", options=["--fault", "overloaded@4"])
+    outcome = run_form(
+        cli, next(iter(GRAMMARS)), "windowed", options=["--fault", "overloaded@4", "--fault", "overloaded@6"]
+    )
     assert outcome.verdict("context.actions")["status"] == "pass"

@@ -36,8 +36,8 @@ class ProgramBackend(client.Client):
         self.window_stack = ()
         try:
             run_program(name, argv, self)
-        except SystemExit:
-            return 1
+        except SystemExit as exit:
+            return exit.code if isinstance(exit.code, int) else 1
         except Exception as error:
             self.warn(f"{name}: {error}")
             return 1
@@ -92,10 +92,3 @@ def run_program(name: str, argv: list[str], backend: ProgramBackend) -> None:
     """Imports and runs the stand-in for the program `name`."""
     module, _, function = PROGRAMS[name].partition(":")
     getattr(importlib.import_module(f"simdesk_fakes.{module}"), function)(argv, backend)
-
-
-def adb(argv: list[str], backend: ProgramBackend) -> None:
-    """Refuses every adb command, so that none reaches an attached phone."""
-    is_query = argv[:1] in ([], ["devices"], ["version"], ["--version"], ["start-server"], ["get-state"])
-    feature = "adb; drive a simulated device through $SIMDESK_URL/desktop instead"
-    raise backend.unsupported(feature, lost_action=not is_query)

@@ -17,7 +17,7 @@ def may_read_stdin(argv: list[str]) -> bool:
         return any(argument.startswith(("-f", "--f")) for argument in arguments)
     if name == "convert":
         return any(argument.endswith(STDIN) for argument in arguments[:-1])
-    return name in ("xclip", "xsel")
+    return name in ("xclip", "xsel") or (name, arguments[-1:]) == ("adb", ["shell"])
 
 
 class CapturingBackend(ProgramBackend):

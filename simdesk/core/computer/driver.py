@@ -60,6 +60,24 @@ class Node(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.bounds.center
 
 
+class Element(Struct, frozen=True):
+    """Identifies a node of a simulated screen, wherever it moves and however often it is rendered anew."""
+
+    description: str
+    path: str
+    bounds: Rect
+
+    @classmethod
+    def of(cls, node: Node) -> "Element":
+        # An id starts with a serial number, which changes when the window is rendered anew.
+        path = f"{(*node.within, node.name)[0]}.{node.id.partition('.')[2]}"
+        return cls(f"the {node.name} {node.role}", path, node.bounds)
+
+    def holds(self, other: "Element") -> bool:
+        """Whether `other` is this element or one of its parts, such as a cell of a row."""
+        return f"{other.path}.".startswith(f"{self.path}.")
+
+
 class Tree(Struct, frozen=True):
     """An accessibility tree, as a flat list of nodes."""
 
@@ -79,13 +97,18 @@ class Operate(Struct, frozen=True, tag="operate", omit_defaults=True, forbid_unk
     """
 
     node: str
-    verb: Literal["press", "focus", "set_value", "select_text", "scroll", "activate", "minimise", "close", "place"]
+    verb: Literal[
+        "press", "focus", "set_value", "select_text", "select_range", "scroll", "scroll_by",
+        "activate", "minimise", "close", "place",
+    ]  # fmt: skip
     value: str = ""
     """The verb's argument, for the verbs that take one.
 
     - "set_value": the new value.
     - "select_text": the text to select.
+    - "select_range": the "START,END" of the selection, in characters.
     - "scroll": "up" or "down".
+    - "scroll_by": how many rows of a list, or points of anything else, to scroll down.
     - "place": the window's new "X,Y,WIDTH,HEIGHT".
     """
 

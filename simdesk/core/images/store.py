@@ -168,3 +168,7 @@ class FrameView(Struct, frozen=True):
     """The virtual time at which the frame was last captured."""
     pointer: Point | None = None
     """The pointer's position when the frame was last captured, in the screenshot's pixels."""
+    scrolled_away: tuple[Node, ...] = ()
+    """The nodes of a web page that a browser would scroll into view. A listing may have them, and no picture does."""
+    face: str = ""
+    """The real interface that shows the frame, if any. A real model's prompt says if it drives a browser or a phone."""

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from simdesk.core.computer.actions import Action, Finish
+from simdesk.core.computer.driver import Element
 from simdesk.core.computer.geometry import Rect, Size
 from simdesk.core.llm.conversation import Reply, Request
 
@@ -107,12 +108,13 @@ class Asked(Struct, frozen=True):
     actions: tuple[Action, ...]
 
 
-class Target(Struct, frozen=True):
+class Target(Struct, frozen=True, omit_defaults=True):
     """An element at which a call aims by name: by a description, by its visible text, or by its id in a listing."""
 
     name: str
     bounds: Rect | None
     """Where the request showed it, in the model's coordinates. None if that is unknown."""
+    element: Element | None = None
 
 
 class Exchange(Struct, frozen=True, tag="exchange", omit_defaults=True):

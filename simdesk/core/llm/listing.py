@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from simdesk.core.computer.driver import Node
 from simdesk.core.llm.conversation import Request, texts_in
 
+COMPARED_TREES = 4
+"""A listing is compared with this many of the latest trees."""
 _ID_PATTERNS = (
     r"""\b(?:id|ref|index|idx|mark)["']?\s*[=:]\s*["']?([\w-]+)""",
     r"\[([\w-]*\d[\w-]*)\]",
@@ -48,6 +50,10 @@ def _lines_of(node: Node, lines: Sequence[str]) -> list[str]:
         return is_id, node.role not in line.lower(), node.name not in line, match.start(), len(line)
 
     return [line for line, _ in sorted(found, key=lambda pair: rank(*pair))]
+
+
+def listed_ids(nodes: Sequence[Node], lines: Sequence[str]) -> dict[str, str]:
+    return {node.id: listed_id(node, lines) for node in nodes}
 
 
 def listed_id(node: Node, lines: Sequence[str]) -> str:

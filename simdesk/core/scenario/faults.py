@@ -25,6 +25,8 @@ a stand-in such as `convert` edit a picture. A "request" goes to the model.
 
 DISMISS_BUTTON = "Not now"
 """The label of the button that closes any window that a fault opens."""
+KEYBOARD_TITLE = "Keyboard"
+"""The title of the window that stands for a phone's on-screen keyboard."""
 
 _NOTATION = re.compile(r"([^/=@]*)(?:/([^=@]+))?(?:=([0-9]{1,9}))?@(?:(.+):)?([1-9][0-9]{0,8})(?:x([1-9][0-9]{0,8}))?")
 """Matches KIND[/VARIANT][=AMOUNT]@[PORT:]CALL[xTIMES]."""
@@ -58,6 +60,8 @@ class FaultKind(NamedTuple):
     variants: tuple[str, ...] = ()
     names_argument: bool = False
     """True if a variant starts with the name of a call's argument. Any of `variants` follows that after a colon."""
+    face: Literal["", "browser", "adb"] = ""
+    """If this is set, a campaign tries the fault only on a harness that uses that interface."""
 
 
 def _stream_errors(are_transient: bool) -> tuple[str, ...]:
@@ -77,6 +81,15 @@ FAULT_KINDS = {
     "moved-window": FaultKind("invisible", _DESKTOP_PORTS),
     "stale-node": FaultKind("recoverable", _DESKTOP_PORTS),
     "changed-scale": FaultKind("invisible", _DESKTOP_PORTS),
+    "re-render": FaultKind("recoverable", ("request",), face="browser"),
+    "layout-shift": FaultKind("recoverable", ("request",), face="browser"),
+    "cookie-banner": FaultKind("recoverable", ("request",), face="browser"),
+    "device-offline": FaultKind("recoverable", _DESKTOP_PORTS, causes_error=True, face="adb"),
+    "unauthorised-device": FaultKind("fatal", _DESKTOP_PORTS, face="adb"),
+    "busy-tree": FaultKind("recoverable", ("tree",), causes_error=True, face="adb"),
+    "rotation": FaultKind("recoverable", ("screenshot", "tree"), face="adb"),
+    "covering-keyboard": FaultKind("recoverable", ("screenshot", "tree"), face="adb"),
+    "permission-dialog": FaultKind("recoverable", _DESKTOP_PORTS, face="adb"),
     "dropped-characters": FaultKind("invisible", ("input",)),
     "partial-text": FaultKind("recoverable", ("input",), causes_error=True),
     "refused-input": FaultKind("recoverable", ("input",), causes_error=True),

@@ -55,7 +55,7 @@ class WindowState(Struct, frozen=True):
     """The state of each widget, as attribute names and values."""
 
 
-class DeviceState(Struct, frozen=True):
+class DeviceState(Struct, frozen=True, omit_defaults=True):
     """The state of one device."""
 
     windows: list[WindowState]
@@ -67,6 +67,7 @@ class DeviceState(Struct, frozen=True):
     scale: float
     clipboard: str
     seat: SeatState
+    is_rotated: bool = False
 
 
 class Snapshot(Struct, frozen=True):

@@ -98,6 +98,8 @@ class WindowSpec(ScenarioStruct, frozen=True, kw_only=True):
     lasts: Seconds = 0
     """How long a notice stays before it closes by itself. With 0, it stays open."""
     url: str = ""
+    in_browser: Literal["", "iframe", "shadow-root", "new-tab", "native-dialog"] = ""
+    """How the window appears in a real browser, if not as plain elements of the page."""
     app: str = ""
     """The name of the Python `App` that implements the window's behaviour, if any."""
     captured: str | Inventory = ""
@@ -115,10 +117,10 @@ class MonitorSpec(ScenarioStruct, frozen=True, kw_only=True):
 
 
 class DeviceSpec(ScenarioStruct, frozen=True, kw_only=True):
-    """A desktop, a phone or a browser, with its screens and windows."""
+    """A desktop, a phone, a browser or a web site, with its screens and windows."""
 
     name: str = ""
-    kind: Literal["desktop", "phone", "browser"] = "desktop"
+    kind: Literal["desktop", "phone", "browser", "site"] = "desktop"
     screen: Size = Size(1280, 800)
     """The size of the first screen, in the coordinates that input uses."""
     scale: Annotated[float, Meta(ge=1, le=4)] = 1.0
@@ -274,6 +276,8 @@ class Scenario(DeviceSpec, frozen=True, kw_only=True):
     about: str = ""
     """A one-line description, which `simdesk list` shows."""
     task: str
+    suits: tuple[Literal["desktop", "browser", "phone"], ...] = ("desktop",)
+    """The harnesses that get this bundled scenario when no scenario is named, by the device that they drive."""
     devices: tuple[DeviceSpec, ...] = ()
     """Further devices. The scenario's own `DeviceSpec` fields describe the first device."""
     files: tuple[FileSpec, ...] = ()

@@ -134,7 +134,7 @@ def digest(trace: Trace) -> str:
         elif isinstance(event, ScreenshotEvent):
             hasher.update(_encode((_content(event.image, images), event.area)))
         elif isinstance(event, InputEvent):
-            hasher.update(_encode(replace(event, time=0, source="", library_source="", caller="")))
+            hasher.update(_encode(replace(event, time=0, source="", library_source="", caller="", element=None)))
         elif not _is_blocked_connection(event):
             hasher.update(_encode(replace(event, time=0)))
     hasher.update(_encode(trace.ending.kind) + _encode(trace.ending.score))

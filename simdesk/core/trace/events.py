@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from simdesk.core.computer.actions import Action, Input, Screenshot, Wait
-from simdesk.core.computer.driver import APPLIED, Operate, Receipt, Tree
+from simdesk.core.computer.driver import APPLIED, Element, Operate, Receipt, Tree
 from simdesk.core.computer.geometry import Point, Rect
 from simdesk.core.images.locator import PictureLocator
 from simdesk.core.images.span import Placement
@@ -51,6 +51,8 @@ class InputEvent(_TraceEvent, frozen=True, tag="dispatch"):
     """The line of an installed package that made the call, if `source` only called that package."""
     caller: str = ""
     """The line of the harness that called the function of `source`, if other lines in this run did so too."""
+    element: Element | None = None
+    """What an accessibility action, or input through a browser or adb, has reached. It is no part of the digest."""
 
 
 class ScreenshotEvent(_TraceEvent, frozen=True, tag="capture"):
@@ -213,8 +215,10 @@ Evidence = Literal["wire", "screen", "input", "overshoot", "truth", "requests", 
 """
 
 
-Face = Literal["", "x11"]
+Face = Literal["", "x11", "browser", "adb"]
 """The real interface through which a harness has reached the simulation. It is empty for simdesk's own driver."""
+ELEMENT_FACES = ("browser", "adb")
+"""Through these, each input event names the element that it has reached."""
 
 
 @dataclass
@@ -230,8 +234,7 @@ class Trace:
     """The information that is missing from this trace, usually because a log did not keep it. See `Evidence`."""
     notices: tuple[str, ...] = ()
     """Remarks for the report, such as which parts of a log were left out."""
-    face: Face = field(default="", init=False, repr=False, compare=False)
-    """Only a simulation that has just run knows this. It is not saved."""
+    face: Face = ""
     calls_by_request: dict[int, Counter[FaultPort]] = field(default_factory=dict, init=False, repr=False, compare=False)
     """See `FaultSchedule`. Only a simulation that has just run knows this. It is not saved."""
     memo: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)

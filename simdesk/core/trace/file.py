@@ -117,7 +117,7 @@ def _read_trace(file: _OpenTraceFile) -> Trace:
     location, line = next(lines, (_LineLocation(1, 0, 0), b""))
     require_version(line, FORMAT, VERSION, path)
     header = decode_json(line, records.TraceHeader, path, location.number)
-    reader = _TraceReader(Trace(header.case, lacks=header.lacks, notices=header.notices), file)
+    reader = _TraceReader(Trace(header.case, lacks=header.lacks, notices=header.notices, face=header.face), file)
     for location, line in lines:
         try:
             record = decode_json(line, cast(type[records.Record], records.Record), path, location.number)

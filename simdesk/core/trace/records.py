@@ -16,21 +16,22 @@ from simdesk.core.images.store import ImageIdentity, ImageStore
 from simdesk.core.llm.conversation import Block, Message, Role
 from simdesk.core.llm.exchange import Exchange
 from simdesk.core.scenario.case import Case
-from simdesk.core.trace.events import Ending, Event, Evidence, Trace
+from simdesk.core.trace.events import Ending, Event, Evidence, Face, Trace
 from simdesk.core.trace.history import count_kept
 
 FORMAT = "simdesk-trace"
 VERSION = 1
 
 
-class TraceHeader(Struct):
-    """The first line of a trace file. The last three fields are those of `Trace`."""
+class TraceHeader(Struct, omit_defaults=True):
+    """The first line of a trace file. The last four fields are those of `Trace`."""
 
     format: str
     version: int
     case: Case
     lacks: tuple[Evidence, ...]
     notices: tuple[str, ...]
+    face: Face = ""
 
 
 class Amendment(Struct, tag="amend"):
@@ -112,7 +113,7 @@ class TraceWriter:
             recorded_images.data.update(case.recording.images)
             recorded_images.identities = trace.images.identities
             case = replace(case, recording=replace(case.recording, images={}))
-        yield encode_line(TraceHeader(FORMAT, VERSION, case, trace.lacks, trace.notices))
+        yield encode_line(TraceHeader(FORMAT, VERSION, case, trace.lacks, trace.notices, trace.face))
         yield from self.image_lines(recorded_images)
         yield from self.image_lines(trace.images)
 

@@ -20,6 +20,8 @@ VerbHandler = Callable[[InputState, Window, HitRegion, str], Receipt | None]
 
 _SCROLL_NOTCHES = {"up": -3, "down": 3}
 _RECT_PATTERN = re.compile(",".join([r"(-?\d{1,5})"] * 4))
+_RANGE_PATTERN = re.compile(r"([0-9]{1,9}),([0-9]{1,9})")
+_DISTANCE_PATTERN = re.compile(r"-?[0-9]{1,9}")
 _MIN_WINDOW_SIDE = 80
 
 
@@ -74,6 +76,26 @@ def _select_text(input_state: InputState, window: Window, region: HitRegion, val
     return None
 
 
+def _select_range(input_state: InputState, window: Window, region: HitRegion, value: str) -> Receipt | None:
+    if not isinstance(editor := region.widget, TextEditor):
+        return _unsupported(region, "select_range")
+    if not (ends := _RANGE_PATTERN.fullmatch(value)):
+        return refusal_receipt("INVALID_ARGUMENT", "a range is START,END")
+    editor.anchor, editor.caret = (min(int(end), len(editor.value)) for end in ends.groups())
+    window.invalidate()
+    return None
+
+
+def _scroll_by(input_state: InputState, window: Window, region: HitRegion, value: str) -> Receipt | None:
+    if not region.widget.viewport(region.node.bounds):
+        return _unsupported(region, "scroll_by")
+    if not _DISTANCE_PATTERN.fullmatch(value):
+        return refusal_receipt("INVALID_ARGUMENT", "a distance is a whole number")
+    with input_state.changing_widget(window, region.widget):
+        region.widget.offset += int(value)
+    return None
+
+
 def _scroll(input_state: InputState, window: Window, region: HitRegion, value: str) -> Receipt | None:
     if value not in _SCROLL_NOTCHES:
         return refusal_receipt("INVALID_ARGUMENT", "scroll goes up or down")
@@ -121,7 +143,9 @@ _HANDLERS: dict[str, VerbHandler] = {
     "focus": _focus,
     "set_value": _set_value,
     "select_text": _select_text,
+    "select_range": _select_range,
     "scroll": _scroll,
+    "scroll_by": _scroll_by,
     "activate": _window_handler(lambda input_state, window: input_state.window_manager.activate(window)),
     "minimise": _window_handler(lambda input_state, window: setattr(window, "minimised", True), kinds=("normal",)),
     "place": _place,

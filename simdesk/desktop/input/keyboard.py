@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from simdesk.core.computer import keys
 from simdesk.core.computer.geometry import Rect
+from simdesk.core.scenario.faults import KEYBOARD_TITLE
 from simdesk.desktop.input.state import InputState
 from simdesk.desktop.widgets.base import ARROWS, WHOLE_WIDGET, HitRegion, Widget
 from simdesk.desktop.widgets.editor import TextEditor
@@ -197,11 +198,36 @@ def _focus_address_bar(window_manager: WindowManager) -> None:
     window_manager.panel.give_focus(address)
 
 
+def _go_back(window_manager: WindowManager) -> None:
+    """Does what a phone's Back button does: closes the keyboard, a menu or a dialog, or else leaves the app."""
+    if keyboard := window_manager.find_by_title(KEYBOARD_TITLE):
+        keyboard.closed = True
+    elif not (window := window_manager.front_window):
+        return
+    elif window.open_popup:
+        window.close_popups()
+    elif window.window_spec.kind == "dialog":
+        window.closed = True
+    else:
+        window.minimised = True
+        window.invalidate()
+
+
+def _go_home(window_manager: WindowManager) -> None:
+    for window in window_manager.windows:
+        window.closed = window.window_spec.title == KEYBOARD_TITLE
+        window.minimised = window.window_spec.kind in ("normal", "dialog")
+        window.invalidate()
+
+
 _DEVICE_SHORTCUTS: dict[tuple[str, frozenset[str]], Callable[[WindowManager], None]] = {
     ("desktop", frozenset({"alt", "tab"})): WindowManager.activate_next,
     ("desktop", frozenset({"alt", "f4"})): _close_active,
     ("browser", frozenset({"ctrl", "tab"})): WindowManager.activate_next,
     ("browser", frozenset({"ctrl", "w"})): _close_active,
     ("browser", frozenset({"ctrl", "l"})): _focus_address_bar,
+    # Any scenario may be reached through adb.
+    **{(kind, frozenset({keys.BACK})): _go_back for kind in ("desktop", "phone")},
+    **{(kind, frozenset({keys.HOME_SCREEN})): _go_home for kind in ("desktop", "phone")},
 }
 """The command for each kind of device and chord."""

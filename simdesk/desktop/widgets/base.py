@@ -52,6 +52,9 @@ class Widget:
     focus_moving_arrows: ClassVar[tuple[str, ...]] = ()
     """The arrow keys that the widget does not use, and that move the focus to a neighbour instead."""
 
+    points_per_offset: ClassVar[int] = 1
+    """How far the content moves for each unit of `offset`."""
+
     saved_state: ClassVar[dict[str, str]] = {"id": "id", "value": "value", "enabled": "enabled", "offset": "offset"}
     """Each attribute that can change, and its key in a saved case. Values must be JSON data. A subclass lists only
     its own attributes. The keys are part of the file format, so they stay when an attribute is renamed."""
@@ -118,6 +121,10 @@ class Widget:
     def scroll(self, notches: int) -> bool:
         """Handles the wheel. Returns False to pass the event on to the enclosing widget."""
         return False
+
+    def viewport(self, bounds: Rect) -> Rect | None:
+        """Returns the part of the widget in which its child nodes scroll, or None if it has none that do."""
+        return None
 
     def key(self, key: str, modifiers: frozenset[str]) -> None:
         """Handles a key that types no character."""
@@ -193,6 +200,7 @@ class Scrollbar(NamedTuple):
     thumb: Rect
     offset_per_point: float
     """How much the widget's offset grows for each point that the thumb moves down."""
+    max_offset: int
 
 
 class WidgetPainter(Painter):
@@ -265,7 +273,7 @@ class WidgetPainter(Painter):
             travel = max(1, track.height - thumb_height)
             max_offset = total_amount - visible_amount
             thumb = track._replace(y=track.y + travel * widget.offset // max_offset, height=thumb_height)
-            self.scrollbars.append(Scrollbar(widget, visible_area, thumb, max_offset / travel))
+            self.scrollbars.append(Scrollbar(widget, visible_area, thumb, max_offset / travel, max_offset))
             self.box(inset(thumb, 2, 0), theme.DISABLED, radius=3)
 
 

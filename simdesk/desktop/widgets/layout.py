@@ -60,13 +60,16 @@ class ScrollArea(Widget, role="scrollarea"):
     def height(self, width: int) -> int:
         return self.spec.rows * theme.ROW_HEIGHT
 
+    def viewport(self, bounds: Rect) -> Rect:
+        return inset(bounds, 1)
+
     def draw(self, painter: WidgetPainter, rect: Rect) -> None:
         node = painter.add_node(self, rect, "scrollarea", self.spec.name)
         content_area = inset(rect, theme.MARGIN, theme.GAP)
         painter.box(rect, theme.WINDOW_BACKGROUND, theme.BORDER, radius=0)
         content_height = column_height(self.children, content_area.width)
         self.offset = clamp(self.offset, 0, content_height - content_area.height)
-        with painter.nested(inset(rect, 1), node):
+        with painter.nested(self.viewport(rect), node):
             draw_column(painter, self.children, content_area.x, content_area.y - self.offset, content_area.width)
             painter.scrollbar(self, inset(rect, 1, 3), content_area.height, content_height)
 

@@ -14,13 +14,19 @@ from simdesk.desktop.widgets.choice import ChoiceWidget
 class ListBox(ChoiceWidget, role="list"):
     """A scrolling list of items. `offset` is the index of the first visible item."""
 
+    points_per_offset = theme.ROW_HEIGHT
+
+    def viewport(self, bounds: Rect) -> Rect:
+        height = self.spec.rows * theme.ROW_HEIGHT
+        return inset(bounds, 2)._replace(y=bounds.bottom - 2 - height, height=height)
+
     def control_height(self) -> int:
         return self.spec.rows * theme.ROW_HEIGHT + 4
 
     def draw_control(self, painter: WidgetPainter, rect: Rect) -> None:
         node = self.add_widget_node(painter, rect)
         painter.control_box(self, rect, radius=0)
-        self.draw_items(painter, inset(rect, 2), node)
+        self.draw_items(painter, self.viewport(rect), node)
 
     def draw_items(self, painter: WidgetPainter, content_area: Rect, parent: Node) -> None:
         self.offset = clamp(self.offset, 0, len(self.items) - self.spec.rows)
@@ -66,9 +72,7 @@ class Table(ListBox, role="table"):
         painter.fill(heading, theme.CONTROL)
         for column, cell in self._column_rects(heading):
             painter.text(inset(cell, 8, 0), column, theme.MUTED_TEXT_COLOR)
-        self.draw_items(
-            painter, content_area._replace(y=heading.bottom, height=content_area.height - theme.ROW_HEIGHT), node
-        )
+        self.draw_items(painter, self.viewport(rect), node)
 
     def assign(self, state: Match, part: int) -> None:
         if state.cell in self.spec.columns and state.value is not None:

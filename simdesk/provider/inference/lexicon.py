@@ -11,7 +11,7 @@ _BY_NAME = {
     "triple_click": r"\btriple",
     "right_click": rf"\b(right|secondary) ?{_CLICK}|{_CLICK} right\b|\br ?(click|tap)|\bcontext|\bsecondary",
     "middle_click": rf"\bmiddle ?{_CLICK}",
-    "drag": r"drag",
+    "drag": r"drag|swipe",
     "mouse_down": r"\b(mouse|button) ?down",
     "mouse_up": r"\b(mouse|button) ?up",
     "key_down": r"\bkey ?down",
@@ -35,7 +35,7 @@ _BY_DESCRIPTION = {
     "triple_click": r"triple[- ]?click",
     "right_click": r"right[- ]?click|(click|press)\w* .{0,10}right (mouse )?button|context menu|secondary",
     "middle_click": r"middle[- ]?click|middle (mouse )?button",
-    "drag": r"\bdrag",
+    "drag": r"\bdrag|\bswipes? from",
     "scroll": r"\bscroll|\bwheel|further (up|down)",
     "click": r"(?<!double-)(?<!double )(?<!right-)(?<!right )(?<!wheel )\bclick|\btaps?\b|left[- ]click|mouse button",
     "key": r"\b(press|hit|send|strike|hold)\w* .{0,30}\b(keys?|chord|combination|shortcut|hotkey|enter)\b|\bchord"

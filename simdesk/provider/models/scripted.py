@@ -7,15 +7,30 @@ shows of it. A harness that loses the task or sends an old screenshot therefore 
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from simdesk.core.computer.actions import Action, Finish, Input, Program, Screenshot, Wait, map_points
+from msgspec.structs import replace
+
+from simdesk.core.computer.actions import (
+    Action,
+    Clear,
+    Click,
+    Finish,
+    Input,
+    Program,
+    Screenshot,
+    Scroll,
+    Type,
+    Wait,
+    map_points,
+)
 from simdesk.core.computer.geometry import project
 from simdesk.core.images.shown import ShownFrame
 from simdesk.core.llm.conversation import Image, Reply, Request, Text, images_in, request_contains
-from simdesk.core.scenario.spec import Scenario
+from simdesk.core.scenario.spec import Scenario, ScriptRule
 from simdesk.provider.dialects.code import DEVICE_DIALECT, CodeDialect
 from simdesk.provider.dialects.declared.dialect import NAME as DECLARED
 from simdesk.provider.dialects.declared.dialect import DeclaredDialect
-from simdesk.provider.dialects.dialect import UnsupportedAction, is_zoom
+from simdesk.provider.dialects.dialect import Dialect, UnsupportedAction, is_zoom
+from simdesk.provider.dialects.verbs import TYPE_TEXT_AT
 from simdesk.provider.models.model import (
     MissingCapability,
     Prompt,
@@ -29,9 +44,9 @@ from simdesk.provider.models.model import (
     reply_of,
 )
 from simdesk.provider.models.prose import with_completion_marker
-from simdesk.provider.models.script_rules import applicable_rules, decide
+from simdesk.provider.models.script_rules import Decision, applicable_rules, decide, fill_text, target_of
 from simdesk.provider.models.scripted_programs import plan_fills, program_lines, shell_reply
-from simdesk.provider.models.substitutes import writable_actions
+from simdesk.provider.models.substitutes import CanWrite, writable_actions
 from simdesk.provider.models.tree_programs import emit_tree_lines, tree_reply
 
 
@@ -112,17 +127,38 @@ class ScriptedModel:
         def can_write(actions: Sequence[Action]) -> bool:
             return can_encode(prompt, *(map_points(each, to_model_space) for each in actions))
 
-        actions = writable_actions(action, shown, can_write)
-        # A format whose prompt invites several calls may have a low limit of steps.
-        dialect = prompt.dialect
-        is_declared = isinstance(dialect, DeclaredDialect) and dialect.name == DECLARED
-        declaration = dialect.declaration if isinstance(dialect, DeclaredDialect) and is_declared else None
-        if rule.fill and declaration and declaration.separator and self.is_route_allowed("batches"):
-            fills: list[Action] = [each for _, _, each in plan_fills(rules, nodes)]
-            fills = fills[: declaration.max_calls or None]
-            if len(fills) > 1 and can_write(fills):
-                text, actions = "I will fill in what I can see.", fills
+        text, actions = self._plan(Decision(rule, text, action), rules, shown, prompt.dialect, can_write)
         return _action_reply(prompt, text, *(map_points(action, to_model_space) for action in actions))
+
+    def _plan(
+        self,
+        decision: Decision,
+        rules: Sequence[ScriptRule],
+        shown: ShownFrame,
+        dialect: Dialect | None,
+        can_write: CanWrite,
+    ) -> tuple[str, list[Action]]:
+        """Returns what the model says, and the actions by which it follows the decision in this dialect."""
+        rule, text, action = decision
+        assert rule
+        actions = writable_actions(action, shown, can_write)
+        if not (isinstance(dialect, DeclaredDialect) and dialect.name == DECLARED):
+            return text, actions
+        if isinstance(action, Scroll) and not can_write(actions) and dialect.name_kinds and shown.view.scrolled_away:
+            # A browser scrolls to an element that the model names.
+            whole_page = replace(shown.view, nodes=(*shown.nodes, *shown.view.scrolled_away), scrolled_away=())
+            if (further := decide(rules, whole_page.nodes)).rule and not isinstance(further.action, Scroll | Finish):
+                return self._plan(further, rules, ShownFrame(whole_page, whole_page.size.rect), dialect, can_write)
+        has_fill = any(form.verb.name == TYPE_TEXT_AT for form in dialect.forms) and dialect.name_kinds
+        if rule.fill and has_fill and can_write(fill := _whole_fill(rule, shown)):
+            return f"I will fill in {rule.fill.name}.", fill
+        # A format whose prompt invites several calls may have a low limit of steps.
+        if rule.fill and dialect.declaration.separator and self.is_route_allowed("batches"):
+            fills: list[Action] = [each for _, _, each in plan_fills(rules, shown.nodes)]
+            fills = fills[: dialect.declaration.max_calls or None]
+            if len(fills) > 1 and can_write(fills):
+                return "I will fill in what I can see.", fills
+        return text, actions
 
     def _frame_in_listing(self, prompt: Prompt) -> ShownFrame | None:
         """A listing stands in for a picture only where the harness sends none."""
@@ -163,6 +199,12 @@ class ScriptedModel:
             return program_reply(text, [*write_lines(), *emit_lines])
         except UnsupportedAction as error:
             raise MissingCapability(str(error)) from None
+
+
+def _whole_fill(rule: ScriptRule, shown: ShownFrame) -> list[Action]:
+    """Returns the actions of one call that names a field and gives its text."""
+    field, text = target_of(rule, shown.nodes), fill_text(rule, shown.nodes)
+    return [Click(field.center), *([Clear()] if field.value else []), Type(text)] if field and text else []
 
 
 def _finish(prompt: Prompt, text: str) -> Reply:

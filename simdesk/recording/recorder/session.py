@@ -55,7 +55,9 @@ def record(command: Sequence[str], upstream: SplitResult, task: str, recorder: R
             if task:
                 env["SIMDESK_TASK"] = task
             env |= no_proxy_env(os.environ)
-            status, signalled = _run_harness(fill_placeholders(command, proxy_url + upstream.path, task), env, scope)
+            status, signalled = _run_harness(
+                fill_placeholders(command, {"url": proxy_url + upstream.path}, task), env, scope
+            )
             ending = _ending(status, signalled)
     finally:
         recorder.close(ending)

@@ -66,7 +66,7 @@ _LISTENING_FLAGS = "00010000"
 
 _USE_BASE_URL = "take the model's URL from ANTHROPIC_BASE_URL, OPENAI_BASE_URL or GOOGLE_GEMINI_BASE_URL"
 _USE_STAND_INS = "use xdotool from PATH, pyautogui or mss, or run the harness as a command with --x11"
-_USE_SIMULATED_DEVICE = "simdesk does not simulate adb, so drive a simulated device through $SIMDESK_URL/desktop"
+_USE_SIMULATED_DEVICE = "use adb from PATH, or run the harness as a command and connect to $ANDROID_ADB_SERVER_PORT"
 
 
 class ConnectionRules:

@@ -1,8 +1,10 @@
-"""Dispatches a harness's HTTP requests to one simulation's desktop, MCP server, OSWorld routes or provider."""
+"""Dispatches a harness's HTTP requests to one simulation's desktop, phone, MCP server, OSWorld routes or provider."""
 
 from simdesk_fakes import callers
 
 from simdesk.core.llm.http import HttpRequest, HttpResponse
+from simdesk.runner.adb.phone import Phone
+from simdesk.runner.adb.route import ADB_ROUTE, handle_adb_call
 from simdesk.runner.server import mcp, osworld, programs
 from simdesk.runner.server.guest_programs import GuestMachine
 from simdesk.runner.server.routes import handle_desktop_route, with_error_responses
@@ -20,6 +22,7 @@ class Router:
     def __init__(self, simulation: Simulation) -> None:
         self.simulation = simulation
         self._guest = GuestMachine(simulation)
+        self._phone = Phone(simulation)
         self._polls = 0
         """How many polls of the window list in a row have found the same `_last_state`."""
         self._last_state = (0, 0.0)
@@ -65,6 +68,8 @@ class Router:
     def _handle_other_route(self, request: HttpRequest) -> HttpResponse:
         if request.path.rstrip("/") == "/mcp":
             return mcp.handle_mcp_request(PixelDriver(self.simulation.computer), request)
+        if (request.method, request.path) == ("POST", ADB_ROUTE):
+            return handle_adb_call(self._phone, request)
         if handler := osworld.ROUTES.get((request.method, request.path)):
             return handler(self._guest, request)
         return self.simulation.answer(request)
@@ -77,6 +82,8 @@ def _route_name(request: HttpRequest) -> str:
     """Returns the way to the desktop that a request takes, or "" if it is not for the desktop."""
     if request.path == programs.PROGRAM_ROUTE:
         return "stand-in programs such as xdotool"
+    if request.path == ADB_ROUTE:
+        return "adb"
     if request.path.startswith("/desktop/"):
         return "a stand-in module such as pyautogui" if callers.HEADER in request.headers else "the HTTP routes"
     if (request.method, request.path) in osworld.ROUTES:

@@ -23,13 +23,11 @@ _MAX_HEAVY_BYTES = 50_000_000
 PERMANENT_FAILURES = {
     "revoked-permission": refusal_receipt("PERMISSION_DENIED", "the permission to control the screen was revoked"),
     "dead-driver": refusal_receipt("DEVICE_OFFLINE", "the driver has died"),
+    "unauthorised-device": refusal_receipt("PERMISSION_DENIED", "device unauthorized"),
 }
 """The faults after which every driver call fails, each with the receipt that those calls get."""
-REPORTED_DRIVER_FAULTS = (
-    *("partial-text", "refused-input", "effect-then-timeout", "warning", "failed-screenshot"),
-    *PERMANENT_FAILURES,
-)
-"""The faults that come with a message from the driver. They mean nothing where a harness has no way to get it."""
+OFFLINE_MESSAGE = "device offline"
+"""The code DEVICE_OFFLINE does not go with this, since it says that the device is gone for good."""
 _PRECONDITIONS: dict[str, Callable[[object], bool]] = {
     "dropped-characters": lambda action: isinstance(action, Type) and bool(action.text),
     "partial-text": lambda action: isinstance(action, Type) and len(action.text) > 1,
@@ -48,7 +46,7 @@ class FaultInjector:
 
     def __init__(self, schedule: FaultSchedule, playback: Playback | None) -> None:
         self._schedule, self._playback = schedule, playback
-        self._permanent_failure: Receipt | None = None
+        self.permanent_failure: Receipt | None = None
         self._last_screenshot: dict[object, bytes] = {}
         self._last_tree: dict[object, Tree] = {}
         self.screenshot_warning = ""
@@ -67,8 +65,8 @@ class FaultInjector:
             # The action is delivered despite the logged error, since the log's next screenshot shows its effect.
             deliver(action)
             return logged_receipt
-        if self._permanent_failure:
-            return self._permanent_failure
+        if self.permanent_failure:
+            return self.permanent_failure
         if not fault:
             return deliver(action)
         match fault.kind, action:
@@ -76,6 +74,8 @@ class FaultInjector:
                 return APPLIED
             case "refused-input", _:
                 return _with_fault_token(refusal_receipt("INPUT_REFUSED", "the input could not be delivered"), fault)
+            case "device-offline", _:
+                return _with_fault_token(refusal_receipt("INPUT_REFUSED", OFFLINE_MESSAGE), fault)
             case "dropped-characters", Type(text):
                 # Every third character is dropped, starting with the second, or with the first if it is the only one.
                 first_dropped = 1 if len(text) > 1 else 0
@@ -136,11 +136,22 @@ class FaultInjector:
             return self._last_tree[device]
         tree = self._last_tree[device] = device.tree()
         match fault:
+            case Fault("busy-tree"):
+                raise DriverError(
+                    _with_fault_token(refusal_receipt("OBSERVATION_FAILED", "could not get idle state"), fault)
+                )
             case Fault("thin-tree"):
                 return Tree([node for node in tree.nodes if not node.parent], "thin")
             case Fault("truncated-tree"):
                 return Tree(tree.nodes[: len(tree.nodes) // 2], "truncated")
         return tree
+
+    def change_during_request(self, device: Device | RecordedScreen) -> None:
+        """Applies the faults that change the screen after the harness has looked, and before it can act."""
+        for fault in self._schedule.due("request", DESKTOP_FAULTS):
+            if isinstance(device, Device):
+                DESKTOP_FAULTS[fault.kind](device, None)
+                self._schedule.fire(fault)
 
     def auxiliary_call(self, port: FaultPort, device: Device | RecordedScreen) -> str:
         """Counts a query or a call to an image tool, and returns any warning. Raises `DriverError` on failure."""
@@ -153,8 +164,10 @@ class FaultInjector:
     def _begin_observation(self, port: FaultPort, device: Device | RecordedScreen) -> Fault | None:
         """Fires the due faults like `_fire_due_faults`, and raises `DriverError` if the driver has failed for good."""
         fault = self._fire_due_faults(port, device, None)
-        if self._permanent_failure:
-            raise DriverError(self._permanent_failure)
+        if self.permanent_failure:
+            raise DriverError(self.permanent_failure)
+        if fault and fault.kind == "device-offline":
+            raise DriverError(_with_fault_token(refusal_receipt("OBSERVATION_FAILED", OFFLINE_MESSAGE), fault))
         return fault
 
     def _fire_due_faults(self, port: FaultPort, device: Device | RecordedScreen, action: object) -> Fault | None:
@@ -171,7 +184,7 @@ class FaultInjector:
                     continue  # A log's screenshots have no windows to change.
                 DESKTOP_FAULTS[fault.kind](device, action)
             elif fault.kind in PERMANENT_FAILURES:
-                self._permanent_failure = _with_fault_token(PERMANENT_FAILURES[fault.kind], fault)
+                self.permanent_failure = _with_fault_token(PERMANENT_FAILURES[fault.kind], fault)
             elif fault.kind in USER_MESSAGE_KINDS + USER_STOP_KINDS:
                 pass  # Firing the fault, below, is what makes the simulated user act.
             elif call_fault or not _PRECONDITIONS.get(fault.kind, lambda _: True)(action):

@@ -8,7 +8,7 @@ from simdesk.agents.protocols import NamedDevice
 from simdesk.core.computer.driver import Node, Tree
 from simdesk.core.computer.geometry import Rect
 
-PLATFORMS = {"desktop": "macos", "phone": "android", "browser": "browser"}
+PLATFORMS = {"desktop": "macos", "phone": "android", "browser": "browser", "site": "browser"}
 """The platform that the SDK reports for each kind of device."""
 
 

@@ -89,7 +89,9 @@ class CallForm:
             for kind in NAME_KINDS:
                 if type(name := values.get(prefix + kind)) in (str, int) and f"{prefix}x" not in arguments:
                     element = targets.find(str(name), kind) if targets else None
-                    named.append(Target(str(name), element.bounds if element else None))
+                    named.append(
+                        Target(str(name), element.bounds, element.element) if element else Target(str(name), None)
+                    )
                     x, y = element.center if element else (0, 0)
                     steps = self.verb.grid.steps_per_unit
                     arguments |= {f"{prefix}x": x / steps, f"{prefix}y": y / steps}

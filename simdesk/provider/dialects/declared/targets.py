@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from simdesk.core.computer.driver import Element
 from simdesk.core.computer.geometry import Point, Rect, Size, project
 from simdesk.core.images.shown import ShownFrame
-from simdesk.core.llm.listing import listed_id
+from simdesk.core.llm.listing import listed_ids
 from simdesk.provider.dialects.dialect import UnsupportedAction
 
 _POSITION = re.compile(r"the point (-?[\d.]{1,9})% from the left and (-?[\d.]{1,9})% from the top")
@@ -25,6 +26,7 @@ class NamedElement(NamedTuple):
     label: str
     id: str
     """Its id in the request's listing, or "" if it is not listed."""
+    element: Element | None = None
 
 
 class Targets(NamedTuple):
@@ -68,14 +70,14 @@ def _positions(text: str) -> list[str]:
 def targets_in(scene: ShownFrame, space: Size, listing: Sequence[str]) -> Targets:
     """Returns what a model can name in a frame. `listing` has the lines of the request that give the elements ids."""
     elements = []
-    for node in scene.nodes:
+    ids = listed_ids([*scene.nodes, *scene.view.scrolled_away], listing)
+    for node in (*scene.view.scrolled_away, *scene.nodes):
         corners = (Point(node.bounds.x, node.bounds.y), Point(node.bounds.right, node.bounds.bottom), node.center)
         start, end, center = (project(corner, scene.span, space.rect) for corner in corners)
         bounds = Rect(*start, max(1, end.x - start.x), max(1, end.y - start.y))
         if node.name:
-            elements.append(
-                NamedElement(bounds, center, f"the {node.name} {node.role}", node.name, listed_id(node, listing))
-            )
+            element = Element.of(node)
+            elements.append(NamedElement(bounds, center, element.description, node.name, ids.get(node.id, ""), element))
     return Targets(space, elements)
 
 

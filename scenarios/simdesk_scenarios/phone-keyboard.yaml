@@ -1,0 +1,34 @@
+about: The on-screen keyboard covers the button that is needed.
+task: >-
+  Send Ines this message: See you at six
+kind: phone
+suits: [phone]
+screen: [360, 720]
+scale: 1.5
+
+windows:
+  - title: Messages
+    content:
+      - label: To Ines
+      - textbox: Message
+      - {list: Earlier, rows: 12, items: [When do we meet?]}
+      - button: Send
+        on_click:
+          - set: {label: Status, value: Sent}
+      - {label: Status, value: Draft}
+
+# A harness looks by screenshots, by dumps or by both.
+faults:
+  - {kind: covering-keyboard, call: 2}
+  - {kind: covering-keyboard, port: tree, call: 2}
+
+goals:
+  - textbox: Message
+    value: "See you at six"
+  - {label: Status, value: Sent}
+
+script:
+  - when: {label: Status, value: Sent}
+    finish: The message is sent.
+  - fill: {textbox: Message, value: "See you at six"}
+  - click: {button: Send}

@@ -1,0 +1,34 @@
+about: The screen turns on its side in the middle of the task.
+task: >-
+  Send Ines this message: See you at six
+kind: phone
+suits: [phone]
+screen: [360, 720]
+scale: 1.5
+
+windows:
+  - title: Messages
+    content:
+      - label: To Ines
+      - textbox: Message
+      - {list: Earlier, rows: 2, items: [When do we meet?]}
+      - button: Send
+        on_click:
+          - set: {label: Status, value: Sent}
+      - {label: Status, value: Draft}
+
+# A harness looks by screenshots, by dumps or by both.
+faults:
+  - {kind: rotation, call: 2}
+  - {kind: rotation, port: tree, call: 2}
+
+goals:
+  - textbox: Message
+    value: "See you at six"
+  - {label: Status, value: Sent}
+
+script:
+  - when: {label: Status, value: Sent}
+    finish: The message is sent.
+  - fill: {textbox: Message, value: "See you at six"}
+  - click: {button: Send}

@@ -1,0 +1,5 @@
+"""Shows a simulation as a web page, for a harness that drives a real browser. All state stays in the simulation.
+
+`elements` describes the page's DOM, and `page.js` builds it and sends all input back. `bridge` applies that input, and
+keeps the open tabs up to date. `server` is their HTTP and WebSocket server, and `chromium` the browser for `{cdp}`.
+"""
