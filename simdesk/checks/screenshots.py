@@ -16,7 +16,7 @@ from simdesk.checks.exemptions import DRIVER_LOSS_FAULTS, fired_faults
 from simdesk.checks.other_views import judge_grounder_pictures, judge_listings
 from simdesk.checks.steps import Step, steps
 from simdesk.checks.unsupported import any_unsupported
-from simdesk.core.computer.actions import ButtonUp, Input, KeyUp, Move, Screenshot, Wait
+from simdesk.core.computer.actions import ButtonUp, Input, KeyUp, Move, Screenshot, Unknown, Wait
 from simdesk.core.computer.geometry import Point, Rect, project
 from simdesk.core.images import mark
 from simdesk.core.llm.conversation import Image, images_in
@@ -155,9 +155,10 @@ def _judge_frame_after(
 
 
 def _is_asked_again(step: Step, shown: list[str | None], trace: Trace) -> bool:
-    """Whether the reply asked for nothing, and the next request has the same image as the one that it answered."""
+    """Whether the reply asked for nothing usable, and the next request has the same image as the one that it answered."""
     earlier = history_of(step.exchange.number, trace).last_image()
-    return not step.asked and _frames_shown(earlier, step.exchange.number, trace) == shown[-1:]
+    is_void = all(isinstance(action, Unknown) for action in step.asked) and not step.inputs
+    return is_void and _frames_shown(earlier, step.exchange.number, trace) == shown[-1:]
 
 
 def _judge_lost_screenshots(trace: Trace) -> Iterator[Verdict]:
