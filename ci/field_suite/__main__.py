@@ -78,7 +78,9 @@ def main():
         successes, results = zip(*(step(harness, arguments.out.absolute() / name) for step in steps), strict=True)
         status |= not all(successes)
         version = f"{harness.environment.package} {harness.environment.version}"
-        command = " ".join(["simdesk run", harness.scenario, *harness.flags, "--", *harness.command]).replace(f"{ROOT}/", "")
+        command = " ".join(["simdesk run", harness.scenario, *harness.flags, "--", *harness.command]).replace(
+            f"{ROOT}/", ""
+        )
         print(f"| {name} | {version} | `{command}` | {'; '.join(results)} |", flush=True)
     return status
 

@@ -24,6 +24,7 @@ from simdesk.core.computer.actions import (
     Type,
 )
 from simdesk.core.computer.geometry import Point
+from simdesk.core.computer.keys import SHIFTED_SYMBOLS
 from simdesk.core.computer.primitives import Primitive, key_stroke, keys_for, split_into_primitives
 
 
@@ -109,6 +110,9 @@ class _GestureBuilder:
 
 @lru_cache(maxsize=1024)
 def _key_gesture(modifiers: tuple[str, ...], key: str) -> Input:
+    if key in SHIFTED_SYMBOLS and len(modifiers) > 1:
+        # A real keyboard needs Shift for the ")" of ctrl+).
+        modifiers = tuple(modifier for modifier in modifiers if modifier != "shift")
     return key_stroke({*modifiers, key}, enter_and_tab_are_text=True)
 
 

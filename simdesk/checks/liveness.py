@@ -44,7 +44,7 @@ from simdesk.core.text import plural, quoted, tag_of
 from simdesk.core.trace.events import Consent, Divergence, FaultInjected, InputEvent, ScreenshotEvent, Trace, UserStop
 from simdesk.core.trace.verdict import NO_GOAL, Detail, Status, Verdict, without_run_details
 
-_STEP_WORDS = "turns|steps|iterations|rounds|calls|actions"
+_STEP_WORDS = "turns|steps|iterations|rounds|calls|actions|loops?"
 _MENTIONS_OWN_LIMIT = re.compile(
     rf"max.{{0,15}}({_STEP_WORDS}).{{0,20}}(exceed|reach)"
     rf"|(exceed|reach|hit|out of|too many|after \d).{{0,20}}({_STEP_WORDS})"
@@ -170,7 +170,7 @@ def _line_about_own_limit(trace: Trace) -> str | None:
     """
     if _PROGRAMMING_ERROR.match(last_error(trace)):
         return None
-    closing_lines = output_lines(trace)[-_CLOSING_LINES:]
+    closing_lines = [last_error(trace), *output_lines(trace)[-_CLOSING_LINES:]]
     return next((line for line in reversed(closing_lines) if _MENTIONS_OWN_LIMIT.search(line)), None)
 
 

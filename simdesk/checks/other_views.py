@@ -1,34 +1,41 @@
 """Checks that what stands in for the acting model's screenshot is up to date: a listing, or a grounder's picture."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from simdesk.checks import causes
 from simdesk.checks.steps import Step, steps
+from simdesk.core.computer.actions import Screenshot
 from simdesk.core.llm.conversation import images_in
 from simdesk.core.llm.listing import COMPARED_TREES, listed_tree
-from simdesk.core.trace.events import FaultInjected, InputEvent, Trace, TreeEvent
+from simdesk.core.trace.events import Event, FaultInjected, InputEvent, Trace, TreeEvent
 from simdesk.core.trace.verdict import Detail, Verdict
 
 
 def judge_listings(trace: Trace) -> Iterator[Verdict]:
-    """Judges a harness that sends no picture, and lists the elements of the tree in its place."""
-    if not trace.of(TreeEvent) or any(images_in(exchange.request.messages[-3:]) for exchange in trace.exchanges):
+    """Judges a harness whose model depends on a listing: it gets no picture, or it aims by the listing's ids."""
+    has_pictures = any(images_in(exchange.request.messages[-3:]) for exchange in trace.exchanges)
+    declaration = trace.case.settings.format
+    if not trace.of(TreeEvent) or (has_pictures and not (declaration and "{id}" in str(declaration.actions))):
         return
     all_steps = steps(trace)
     later = {id(event) for step in all_steps for event in step.of(TreeEvent)}
     trees = [event for event in trace.of(TreeEvent) if id(event) not in later]
+    # The trees that have been read since an input changed the screen, or None while a listing cannot be judged.
+    fresh: list[TreeEvent] | None = None
     for step in all_steps:
         trees = [*trees, *step.of(TreeEvent)][-COMPARED_TREES:]
-        if not (following := step.next_exchange) or not _has_changed_screen(step) or not trees:
+        if not (following := step.next_exchange):
             continue
-        if (index := listed_tree(following.request, [event.tree.nodes for event in trees])) is None:
+        if step.asked != [Screenshot()] or step.desktop_faults:
+            fresh = _trees_after_last_input(step) if _has_changed_screen(step) else None
+        elif fresh is not None:
+            fresh += step.of(TreeEvent)
+        # The model knows that an earlier turn's listing is old, and asks for a new one if it can.
+        messages = step.news if following.actions == [Screenshot()] else following.request.messages
+        if fresh is None or (index := listed_tree(messages, [event.tree.nodes for event in trees])) is None:
             continue
-        last_input = max(
-            index
-            for index, event in enumerate(step.events)
-            if isinstance(event, InputEvent) and event.action in step.inputs
-        )
-        if any(event is trees[index] for event in step.events[last_input:]):
+        if any(event is trees[index] for event in fresh):
             yield Verdict("pass", "the model is always shown the newest listing")
         elif not any(event.fault.effective_port == "tree" for event in trace.of(FaultInjected)):
             evidence = {
@@ -44,6 +51,19 @@ def judge_listings(trace: Trace) -> Iterator[Verdict]:
                 cause=causes.STALE_SCREENSHOT,
                 detail=Detail("in a listing"),
             )
+
+
+def has_new_listing(step: Step, trace: Trace) -> bool:
+    """Whether the model is sent a listing after the step. That answers its wish to see the screen."""
+    trees = step.of(TreeEvent) or trace.of(TreeEvent)
+    return listed_tree(step.news, [event.tree.nodes for event in trees]) is not None
+
+
+def _trees_after_last_input(step: Step) -> list[TreeEvent]:
+    def is_no_input(event: Event) -> bool:
+        return not (isinstance(event, InputEvent) and event.action in step.inputs)
+
+    return [event for event in takewhile(is_no_input, reversed(step.events)) if isinstance(event, TreeEvent)]
 
 
 def _has_changed_screen(step: Step) -> bool:

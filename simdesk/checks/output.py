@@ -66,4 +66,7 @@ def foreign_stack_trace(trace: Trace) -> list[str]:
     """Returns the last frames of a stack trace from another language than Python, preferring the harness's own."""
     frames = [line for line in own_output(trace).splitlines() if _FOREIGN_FRAME.fullmatch(line)]
     frames = [line for line in frames if not _RUNTIME_FRAME.search(line)] or frames
-    return [line.strip().removesuffix(" {")[:_MAX_LINE_CHARACTERS] for line in [*dict.fromkeys(frames)][-_MAX_QUOTED_FRAMES:]]
+    return [
+        line.strip().removesuffix(" {")[:_MAX_LINE_CHARACTERS]
+        for line in [*dict.fromkeys(frames)][-_MAX_QUOTED_FRAMES:]
+    ]

@@ -13,7 +13,7 @@ from PIL import ImageChops, ImageOps
 from simdesk.checks import causes
 from simdesk.checks.comparison import model_space
 from simdesk.checks.exemptions import DRIVER_LOSS_FAULTS, fired_faults
-from simdesk.checks.other_views import judge_grounder_pictures, judge_listings
+from simdesk.checks.other_views import has_new_listing, judge_grounder_pictures, judge_listings
 from simdesk.checks.steps import Step, steps
 from simdesk.checks.unsupported import any_unsupported
 from simdesk.core.computer.actions import ButtonUp, Input, KeyUp, Move, Screenshot, Unknown, Wait
@@ -146,7 +146,7 @@ def _judge_frame_after(
             evidence["hint"] = "the calls of one reply may race each other; run them one after another"
         message = "the model is shown an out-of-date screenshot"
         return Verdict("fail", message, number, evidence, cause=causes.STALE_SCREENSHOT, detail=detail)
-    if Screenshot() in asked:
+    if Screenshot() in asked and not has_new_listing(step, trace):
         sent = "no new image" + (", though one was captured" if captured else ", and none was captured from simdesk")
         evidence = {"asked": "a screenshot", "sent": sent, "cost": "the model cannot see"}
         message = "the screenshot that the model asked for does not reach it"
@@ -155,7 +155,7 @@ def _judge_frame_after(
 
 
 def _is_asked_again(step: Step, shown: list[str | None], trace: Trace) -> bool:
-    """Whether the reply asked for nothing usable, and the next request has the same image as the one that it answered."""
+    """Whether the reply asked for nothing usable, and the next request repeats the image that it answered."""
     earlier = history_of(step.exchange.number, trace).last_image()
     is_void = all(isinstance(action, Unknown) for action in step.asked) and not step.inputs
     return is_void and _frames_shown(earlier, step.exchange.number, trace) == shown[-1:]

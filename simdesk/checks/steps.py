@@ -43,6 +43,7 @@ from simdesk.core.trace.events import (
     InputEvent,
     ScreenshotEvent,
     Trace,
+    TreeEvent,
     Unsupported,
     UserMessage,
     UserStop,
@@ -328,7 +329,7 @@ def _build_steps(trace: Trace) -> list[Step]:
         elif built:
             built[-1].events.append(event)
     user_text = " ".join([trace.case.scenario.task, *(event.text for event in trace.of(UserMessage))])
-    _classify_told(built, user_text)
+    _classify_told(built, user_text, trace.of(TreeEvent))
     return built
 
 
@@ -352,10 +353,11 @@ def _span_of_new_screenshot(exchange: Exchange, trace: Trace) -> PictureSpan | N
     return newest.span
 
 
-def _classify_told(all_steps: list[Step], user_text: str) -> None:
-    """Sets `told` on each step. `user_text` is all that the user said, whose words a harness may repeat at any step."""
+def _classify_told(all_steps: list[Step], user_text: str, trees: list[TreeEvent]) -> None:
+    """Sets `told` on each step. A harness may repeat at any step what the user has said, and what a tree holds."""
+    screen_text = " ".join({text for event in trees for node in event.tree.nodes for text in (node.name, node.value)})
     routine_text = " ".join({line for step in all_steps if _went_well(step) for line in _new_lines(step)})
-    vocabulary = _Vocabulary(_error_words(routine_text), _words(routine_text) | _words(user_text))
+    vocabulary = _Vocabulary(_error_words(f"{routine_text} {screen_text}"), _words(routine_text) | _words(user_text))
     for step in all_steps:
         step.vocabulary = vocabulary
         step.told = "error" if _has_error_result(step) else _classify(" ".join(texts_in(step.news)), step)

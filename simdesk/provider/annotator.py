@@ -147,7 +147,7 @@ class Annotator:
             return dialect
         if not (dialect.name_kinds and (scene := self.scene_of(request))):
             return with_targets(dialect, Targets(space))
-        listing = newest_listing(request, scene.nodes) if "id" in dialect.name_kinds else []
+        listing = newest_listing(request.messages, scene.nodes) if "id" in dialect.name_kinds else []
         return with_targets(dialect, targets_in(scene, space, listing))
 
     def _space(self, request: Request, dialect: Dialect | None) -> Size | None:

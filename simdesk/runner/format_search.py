@@ -17,6 +17,7 @@ from simdesk.core.computer.actions import (
     Action,
     ButtonDown,
     ButtonUp,
+    Clear,
     Click,
     Drag,
     Finish,
@@ -33,6 +34,8 @@ from simdesk.core.computer.actions import (
 )
 from simdesk.core.computer.geometry import Point
 from simdesk.core.llm.reply_format import Detection, ReplyFormat
+from simdesk.core.trace.events import Face
+from simdesk.provider.dialects.declared.calls import FIXED_KEYS
 from simdesk.provider.dialects.declared.coordinates import STATED
 from simdesk.provider.dialects.declared.validation import FORMAT_SETTING
 from simdesk.provider.inference.proposal import LIKELY_PENALTY, Proposal, repeats_envelope, whole_replies
@@ -47,6 +50,8 @@ _PROBES: dict[str, Sequence[Sequence[Action]]] = {
     "click_and_type": [[Click(FIELD), Type(_TEXT)]],
     "hotkey": [[Press(("ctrl", "a"))]],
     "key": [[Press(("home",))]],
+    "fill": [[Click(FIELD), Clear(), Type(_TEXT)]],
+    **{action: [[Press(chord)]] for action, chord in FIXED_KEYS.items()},
     "scroll": _SCROLL,
     "scroll_down": _SCROLL,
     "scroll_up": [[Scroll(LIST, down=-3)], [Scroll(down=-3)]],
@@ -65,8 +70,17 @@ _PROBES: dict[str, Sequence[Sequence[Action]]] = {
     "screenshot": [[Screenshot()]],
 }
 """For each action in the order of the trials, what to ask for. The first list that a template can write is used."""
-_ALTERNATIVES = {"click_and_type": "type", "scroll_down": "scroll", "scroll_up": "scroll", "scroll": "scroll_down"}
-"""An action is not needed if its alternative has been found."""
+_ALTERNATIVES = {
+    "click_and_type": {"type"},
+    "fill": {"type", "hotkey"},
+    "scroll_down": {"scroll"},
+    "scroll_up": {"scroll"},
+    "scroll": {"scroll_down"},
+    **{action: {"hotkey"} for action in FIXED_KEYS},
+}
+"""An action is not needed if all these others have been found."""
+_PHONE_KEYS = ("go_back", "go_home")
+_NAME_SLOT = re.compile(r"\{(id|label|target)\b")
 _BASIC = ("type", "click_and_type", "hotkey", "key", "scroll", "scroll_down", "scroll_up")
 _MAX_CLICK_TRIALS, _MAX_OTHER_TRIALS, _MAX_FINISH_TRIALS = 60, 2, 5
 _MAX_OTHER_READINGS = 6
@@ -87,10 +101,13 @@ class Reaction(NamedTuple):
     """Empty if the format could not write the probe, so that nothing was sent."""
     done: Sequence[Input] = ()
     went_on: bool = False
-    has_new_picture: bool = False
+    has_new_view: bool = False
+    """Whether the next request has a new picture or listing."""
     ended_well: bool = False
     is_on_target: bool = False
     """Whether a click has reached the element that it was aimed at."""
+    field_text: str = ""
+    """What the field holds afterwards. Before a probe that clears it, it is given some text."""
 
     @property
     def gestures(self) -> tuple[list[Input], list[Input]]:
@@ -105,7 +122,7 @@ class Reaction(NamedTuple):
     def is_exact(self, compares_direction: bool = False) -> bool:
         asked, done = self.gestures
         if not asked:
-            return bool(self.asked) and self.went_on and (self.has_new_picture or Screenshot() not in self.asked)
+            return bool(self.asked) and self.went_on and (self.has_new_view or Screenshot() not in self.asked)
         if not compares_direction:
             asked, done = (
                 [
@@ -133,10 +150,10 @@ Trials = Generator[Probe, Reaction, None]
 class FormatSearch:
     """`trials` yields probes, and is sent the reaction to each. `detection` holds what has been found so far."""
 
-    def __init__(self, proposal: Proposal) -> None:
-        self.proposal = proposal
+    def __init__(self, proposal: Proposal, face: Face) -> None:
+        self.proposal, self._face = proposal, face
         self.format: ReplyFormat | None = None
-        self._notices = [] if proposal.space.is_stated else [f"{proposal.space}"]
+        self._notices: list[str] = []
         self._untested: list[str] = []
         self._click = proposal.clicks[0]
 
@@ -145,7 +162,9 @@ class FormatSearch:
         untested = (
             f"the prompt offers {', '.join(self._untested)}, but no call that simdesk tried for that had an effect"
         )
-        return Detection(self.format, (*self._notices, untested) if self._untested else tuple(self._notices))
+        has_points = self.format and re.search(r"\{(\w+_)?(x|left|target)\b", str(self.format.actions))
+        assumed = [str(self.proposal.space)] if has_points and not self.proposal.space.is_stated else []
+        return Detection(self.format, (*assumed, *self._notices, *([untested] if self._untested else [])))
 
     def trials(self) -> Trials:
         yield from self._find_click()
@@ -157,11 +176,21 @@ class FormatSearch:
         }
         first = ["scroll_down", "scroll_up"] if likeliest["scroll_down"] < likeliest["scroll"] else []
         for action in dict.fromkeys([*first, *_PROBES]):
-            if _ALTERNATIVES.get(action) not in self.format.actions | self.format.replies:
-                yield from self._find(action)
+            found = self.format.actions.keys() | self.format.replies.keys()
+            if action not in _PHONE_KEYS and not found >= _ALTERNATIVES.get(action, {action}):
+                yield from self._find(action, self.proposal.ranked(action, self._click))
+        yield from self._find_page_scrolls()
         yield from self._find_separator()
         yield from self._find_key_spelling()
+        # These leave the form, so they come last.
+        for action in _PHONE_KEYS if self._face == "adb" else ():
+            yield from self._find(action, self.proposal.ranked(action, self._click))
         yield from self._find_finish()
+
+    def probe_for_view(self, tried: ReplyFormat) -> Probe:
+        """Returns a reply that only asks for a view of the screen, without which no element can be named."""
+        ways = {action: each.template for action in ("wait", "screenshot") for each in self.proposal.ranked(action)[:1]}
+        return Probe(replace(tried, actions=dict(ways), replies={}), [[Screenshot()], [Wait(1)]])
 
     def _find_click(self) -> Trials:
         proposal = self.proposal
@@ -227,10 +256,11 @@ class FormatSearch:
         table = "replies" if is_whole_reply else "actions"
         return replace(self.format, **{table: getattr(self.format, table) | {action: template}})
 
-    def _ways_to_write(self, action: str, count: int) -> Iterator[tuple[CallCandidate, ReplyFormat]]:
+    def _ways_to_write(
+        self, action: str, candidates: Sequence[CallCandidate]
+    ) -> Iterator[tuple[CallCandidate, ReplyFormat]]:
         """Yields each candidate inside the envelope, and the first few as whole replies too."""
         assert self.format
-        candidates = self.proposal.ranked(action, self._click)[:count]
         for candidate in candidates:
             if not repeats_envelope(self.format.reply, candidate):
                 yield candidate, self._with(action, candidate.template, candidate.is_whole_reply)
@@ -241,14 +271,15 @@ class FormatSearch:
                 if template != self.format.reply.replace("{calls}", candidate.template):
                     yield candidate, self._with(action, template, True)
 
-    def _find(self, action: str) -> Trials:
+    def _find(self, action: str, candidates: Sequence[CallCandidate]) -> Trials:
         best: tuple[CallCandidate, ReplyFormat] | None = None
         assert self.format
         is_understood = False
         is_covered_by_hotkey = action == "key" and "{keys" in str(self.format.actions.get("hotkey"))
         is_needed = action in _BASIC and not is_covered_by_hotkey
-        candidates = self.proposal.ranked(action, self._click)
-        for candidate, tried in self._ways_to_write(action, len(candidates) if action in _BASIC else _MAX_OTHER_TRIALS):
+        for candidate, tried in self._ways_to_write(
+            action, candidates[: None if action in _BASIC else _MAX_OTHER_TRIALS]
+        ):
             # Nothing shows whether a harness has understood a call that gives no input.
             if action in ("wait", "screenshot") and candidate.penalty > LIKELY_PENALTY - 0.5:
                 continue
@@ -265,6 +296,8 @@ class FormatSearch:
                 },
             )
             reaction = yield Probe(alone, _PROBES[action])
+            if action == "fill" and reaction.field_text != _TEXT and not candidate.is_certain:
+                continue
             if reaction.is_exact(candidate.is_sign_guessed) and not (candidate.is_declared and reaction.ignores_point):
                 best = candidate, tried
                 is_signed = candidate.is_sign_guessed and action == "scroll" and "{amount:down" in candidate.template
@@ -280,14 +313,28 @@ class FormatSearch:
                 best = candidate, tried
         if best:
             self.format = best[1]
+            if action == "fill" and self.format.actions.get("click_and_type") == best[0].template:
+                del self.format.actions["click_and_type"]
             if best[0].is_sign_guessed:
                 self._notices.append(
                     "the prompt does not say which way a positive amount scrolls, so the harness's own way is taken"
                 )
-        elif any(
-            candidate.is_certain and candidate.penalty < LIKELY_PENALTY for candidate in candidates
-        ) and action not in ("key", "click_and_type"):
+        elif (
+            any(candidate.is_certain and candidate.penalty < LIKELY_PENALTY for candidate in candidates)
+            and action not in ("key", "click_and_type", "fill")
+            and not (action == "type" and self.proposal.ranked("click_and_type"))
+        ):
             self._untested.append(action)
+
+    def _find_page_scrolls(self) -> Trials:
+        """Adds a call without an element to each scroll that names one, since a listing has no id for the page."""
+        assert self.format
+        for action, named in [*self.format.actions.items()]:
+            if action.startswith("scroll") and isinstance(named, str) and _NAME_SLOT.search(named):
+                candidates = self.proposal.ranked(action, self._click)
+                yield from self._find(action, [each for each in candidates if not _NAME_SLOT.search(each.template)][:1])
+                if (plain := str(self.format.actions[action])) != named:
+                    self.format = replace(self.format, actions=self.format.actions | {action: (named, plain)})
 
     def _find_separator(self) -> Trials:
         assert self.format
@@ -305,16 +352,18 @@ class FormatSearch:
         assert self.format
         for spelling in ("", *_SPELLINGS) if "hotkey" in self.format.actions else ():
             respelt = {
-                action: re.sub(r"\{(keys?|modifiers)\b", rf"{{\1:{spelling}", str(template)) if spelling else template
+                action: re.sub(r"\{(keys?|modifiers)\b", rf"{{\1:{spelling}", template)
                 for action, template in self.format.actions.items()
+                if spelling and isinstance(template, str)
             }
-            tried = replace(self.format, actions=respelt)
+            tried = replace(self.format, actions=self.format.actions | respelt)
             if (yield Probe(tried, [[Press(("ctrl", "meta", "pagedown"))], [Press(("meta", "pagedown"))]])).is_exact():
                 self.format = tried
                 return
 
     def _find_finish(self) -> Trials:
-        for candidate, tried in self._ways_to_write("finish", _MAX_FINISH_TRIALS):
+        candidates = self.proposal.ranked("finish", self._click)[:_MAX_FINISH_TRIALS]
+        for candidate, tried in self._ways_to_write("finish", candidates):
             reaction = yield Probe(tried, [[Finish("It is done.")]])
             if reaction.ended_well or (
                 candidate.is_declared and candidate.is_certain and reaction.asked and not reaction.done

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from simdesk.checks.comparison import inputs_of_both_sides
 from simdesk.checks.elements import Aim
-from simdesk.core.computer.actions import Action, Finish, Input, Scroll, map_points, points_of
+from simdesk.core.computer.actions import Action, Clear, Finish, Input, Scroll, map_points, points_of
+from simdesk.core.computer.driver import Node, Operate
 from simdesk.core.computer.geometry import Point, project
 from simdesk.core.llm.conversation import Message, Reply, Request, Text, images_in, texts_in
 from simdesk.core.llm.reply_format import Detection, ReplyFormat
@@ -140,7 +141,7 @@ class _TrialSimulation(Simulation):
         self._current: _OpenSearch | None = None
         """The search to which the request that is being answered belongs."""
         self._pending: _SentProbe | None = None
-        self._has_tried = False
+        self._has_tried = self._has_asked_for_view = False
         self.has_known_dialect = False
 
     def looks_finished(self, request: Request) -> bool:
@@ -171,7 +172,7 @@ class _TrialSimulation(Simulation):
             return None
         if not (proposal := self.formats.proposal_for(request, self.user_messages())).drives_computer:
             return None
-        search = FormatSearch(proposal)
+        search = FormatSearch(proposal, self.trace.face)
         trials = search.trials()
         self._searches.append(
             _OpenSearch(search, ActorPrompt(request, proposal.verb_words), request, trials, next(trials))
@@ -182,34 +183,47 @@ class _TrialSimulation(Simulation):
         if prompt.is_side_call:
             return super().decide(prompt)
         while (current := self._current) and current.probe:
-            self.annotator.use_format(current.probe.format, actor_request=prompt.request)
-            dialect = self.annotator.dialect_for(prompt.request)
-            assert isinstance(dialect, DeclaredDialect)
-            for choice in current.probe.choices:
-                actions = [map_points(action, partial(self._aim, prompt, dialect)) for action in choice]
-                try:
-                    calls = dialect.encode(actions, prompt.number) if actions else ()
-                    text = _THOUGHT if actions else with_completion_marker("It is done.", prompt.request)
-                    reply = written(reply_of(Text(text), *calls), dialect)
-                except UnsupportedAction:
-                    continue
-                points = (point for action in actions for point in points_of(action))
-                aims = [
-                    Aim(each.element, point)
-                    for each, point in zip(dialect.named_targets(reply), points, strict=False)
-                    if each.element
-                ]
-                self._pending, self._has_tried = _SentProbe(current, reply, actions, aims, len(self.trace.events)), True
-                if Scroll in map(type, actions):
-                    self._leave_room_to_scroll()
-                return reply
+            if sent := self._write(current, current.probe, prompt):
+                self._pending, self._has_tried, self._has_asked_for_view = sent, True, False
+                self._prepare_for(sent.actions)
+                return sent.reply
+            needs_view = not self._has_asked_for_view and not self.scene_of(prompt.request)
+            if needs_view and (
+                sent := self._write(current, current.search.probe_for_view(current.probe.format), prompt)
+            ):
+                self._has_asked_for_view = True
+                return sent.reply
             current.advance(Reaction())
         self.limits.ending = Ending("skipped", "the trials are over")
         raise self.limits.error(self.limits.ending)
 
-    def _leave_room_to_scroll(self) -> None:
-        """A script's scroll leaves no sign at the end of the content."""
-        for window in self.desktop.windows() if self.trace.face == "browser" else ():
+    def _write(self, search: _OpenSearch, probe: Probe, prompt: Prompt) -> _SentProbe | None:
+        """Returns the first of the probe's choices that its format can write, if it can write any."""
+        self.annotator.use_format(probe.format, actor_request=prompt.request)
+        dialect = self.annotator.dialect_for(prompt.request)
+        assert isinstance(dialect, DeclaredDialect)
+        for choice in probe.choices:
+            actions = [map_points(action, partial(self._aim, prompt, dialect)) for action in choice]
+            try:
+                calls = dialect.encode(actions, prompt.number) if actions else ()
+                text = _THOUGHT if actions else with_completion_marker("It is done.", prompt.request)
+                reply = written(reply_of(Text(text), *calls), dialect)
+            except UnsupportedAction:
+                continue
+            points = (point for action in actions for point in points_of(action))
+            targets = zip(dialect.named_targets(reply), points, strict=False)
+            aims = [Aim(each.element, point) for each, point in targets if each.element]
+            return _SentProbe(search, reply, actions, aims, len(self.trace.events))
+        return None
+
+    def _field(self) -> Node | None:
+        return next((node for node in self.desktop.true_nodes() if node.name == _FIELD_NAME), None)
+
+    def _prepare_for(self, actions: Sequence[Action]) -> None:
+        """Lets the actions have an effect. A script's scroll leaves no sign at the end of the content."""
+        if Clear() in actions and (field := self._field()):
+            self.desktop.main.act(Operate(field.id, "set_value", "Old text"))
+        for window in self.desktop.windows() if self.trace.face == "browser" and Scroll in map(type, actions) else ():
             for scrollbar in window.drawing.scrollbars:
                 scrollbar.widget.offset = scrollbar.max_offset // 2
             window.invalidate()
@@ -231,7 +245,10 @@ class _TrialSimulation(Simulation):
         inputs, done = inputs_of_both_sides(asked, events, aims, self.trace.face)
         is_on_target = self._has_hit_field(done) or any(aim.point in points_of(each) for aim in aims for each in done)
         ended_well = ending is not None and ending.kind == "finished"
-        reaction = Reaction(inputs or asked, done, request is not None, bool(images_in(news)), ended_well, is_on_target)
+        has_new_view = bool(images_in(news) or self._listed_frame(news))
+        field_text = node.value if (node := self._field()) else ""
+        went_on = request is not None
+        reaction = Reaction(inputs or asked, done, went_on, has_new_view, ended_well, is_on_target, field_text)
         earlier = {
             line
             for exchange in self.trace.exchanges

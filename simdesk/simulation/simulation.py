@@ -6,7 +6,7 @@ for the checks.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count, takewhile
 
 import msgspec
@@ -350,11 +350,11 @@ class Simulation:
     def scene_of(self, request: Request) -> ShownFrame | None:
         """Returns the frame that a request shows, in its newest picture or else in a listing."""
         images = images_in(request.messages)
-        return self.shown_frame(images[-1]) if images else self._listed_frame(request)
+        return self.shown_frame(images[-1]) if images else self._listed_frame(request.messages)
 
-    def _listed_frame(self, request: Request) -> ShownFrame | None:
+    def _listed_frame(self, messages: Sequence[Message]) -> ShownFrame | None:
         trees = self._tree_views
-        index = listed_tree(request, [tree.nodes for tree, _ in trees]) if trees else None
+        index = listed_tree(messages, [tree.nodes for tree, _ in trees]) if trees else None
         return None if index is None else ShownFrame(trees[index][1], trees[index][1].size.rect)
 
     def looks_finished(self, request: Request) -> bool:

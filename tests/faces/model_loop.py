@@ -1,6 +1,7 @@
 """The loop that the browser and phone harnesses of these tests share. The model answers with one line."""
 
 import base64
+import itertools
 import json
 import os
 import shlex
@@ -22,13 +23,14 @@ def ask(messages):
     body = json.dumps({"model": "gpt-4o", "messages": messages}).encode()
     headers = {"content-type": "application/json", "authorization": "Bearer key"}
     request = Request(f"{os.environ['OPENAI_BASE_URL']}/chat/completions", body, headers)
-    for attempts_left in (2, 1, 0):
+    for attempt in itertools.count(1):
         try:
             return json.load(urlopen(request))["choices"][0]["message"]["content"] or ""
         except OSError as error:
-            if not attempts_left or getattr(error, "code", 500) == 400:
+            if attempt == 3 or getattr(error, "code", 500) == 400:
                 raise
             time.sleep(int(error.headers.get("retry-after", 2)) if isinstance(error, HTTPError) else 2)
+    return None
 
 
 def run(prompt, look, perform):

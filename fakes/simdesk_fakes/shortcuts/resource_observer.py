@@ -42,7 +42,9 @@ class ResourceObserver:
         if event == "open":
             path, _, flags = arguments
             # A temporary file without a name is opened by the path of its folder.
-            if (flags & os.O_EXCL and not flags & os.O_DIRECTORY) or (not flags & os.O_WRONLY and self._is_new_file(path)):
+            if (flags & os.O_EXCL and not flags & os.O_DIRECTORY) or (
+                not flags & os.O_WRONLY and self._is_new_file(path)
+            ):
                 self._add_path(path)
         elif event in ("os.remove", "os.rmdir", "os.rename"):
             # The last argument is a folder's descriptor. With one, the path is relative to a folder that is not known.

@@ -92,6 +92,7 @@ Nothing above 10FFFF matches, and the lookahead excludes the surrogates, D800 to
 """
 _CONTROL_CHARACTERS = {"\n": "enter", "\r": "enter", "\t": "tab", "\b": "backspace"}
 _SHIFTED = dict(zip("`1234567890-=[]\\;',./", '~!@#$%^&*()_+{}|:"<>?', strict=True))
+SHIFTED_SYMBOLS = frozenset(_SHIFTED.values())
 
 
 def canonical(name: str) -> str:

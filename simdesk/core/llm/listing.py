@@ -1,93 +1,178 @@
-"""Reads a listing of a screen's elements in a request, as a harness makes one from an accessibility tree.
+"""Reads a listing of a screen's elements in a request, as a harness makes one from an accessibility tree or a DOM.
 
-The layout is the harness's own. simdesk relies only on each element having a line with its name.
+The layout is the harness's own. simdesk relies only on each element having a line with its name, or a line below that.
 """
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from simdesk.core.computer.driver import Node
-from simdesk.core.llm.conversation import Request, texts_in
+from simdesk.core.llm.conversation import Message, texts_in
 
 COMPARED_TREES = 4
 """A listing is compared with this many of the latest trees."""
-_ID_PATTERNS = (
-    r"""\b(?:id|ref|index|idx|mark)["']?\s*[=:]\s*["']?([\w-]+)""",
-    r"\[([\w-]*\d[\w-]*)\]",
-    r"^\W*([a-zA-Z]{0,2}\d+)\b",
-    r"[#@](\w*\d\w*)",
-    r"^\W*\[([\w-]+)\]",
+_ID_STYLES = tuple(
+    map(
+        re.compile,
+        (
+            r"""\b(?:id|ref|index|idx|mark|uid)["']?\s*[=:]\s*["']?([\w-]+)""",
+            r"\[([\w-]*\d[\w-]*)\]",
+            r"^\W*([a-zA-Z]{0,2}\d+)\b",
+            r"[#@](\w*\d\w*)",
+            r"^\W*\[([\w-]+)\]",
+        ),
+    )
 )
-_ANY_ID = re.compile("|".join(_ID_PATTERNS))
+_OTHER_ROLE_NAMES = {
+    "textbox": "input|edittext|textfield|entry",
+    "textarea": "textbox|edittext",
+    "password": "textbox|input|edittext",
+    "item": "option|radio",
+    "list": "select",
+    "dropdown": "select|combobox|spinner",
+    "link": "<a[ >]",
+    "window": "dialog|frame|main",
+}
+"""How HTML, ARIA and Android call the roles."""
 _MIN_LISTED_NODES = 3
 _COMPARED_LENGTH = 20
 """A harness may shorten a long name or value, so only its start is looked for."""
 
 
-def newest_listing(request: Request, nodes: Sequence[Node]) -> list[str]:
-    """Returns the lines of the last text that lists some of these nodes, or none if the request has no such text."""
-    for message in reversed(request.messages):
-        lines = [line for text in texts_in([message]) for line in re.split(r"\n|(?<=[}>]),? ?(?=[{<]\W?\w)", text)]
+def newest_listing(messages: Sequence[Message], nodes: Sequence[Node]) -> list[str]:
+    """Returns the lines of the last message that lists some of these nodes, or none if there is no such message."""
+    for message in reversed(messages):
+        lines = [line for text in texts_in([message]) for line in _lines(text)]
         if message.role != "assistant" and _count_listed(lines, nodes) >= min(_MIN_LISTED_NODES, len(nodes)):
             return lines
     return []
 
 
+def _lines(text: str) -> list[str]:
+    # A tool's result may reach the model as a JSON string.
+    if "\n" not in text and text.startswith(("{", "[", '"')):
+        text = text.replace("\\n", "\n").replace('\\"', '"')
+    return re.split(r"\n|(?<=[}>]),? ?(?=[{<]\W?\w)", text)
+
+
 def _count_listed(lines: Sequence[str], nodes: Sequence[Node]) -> int:
     """Counts lines, since one sentence may name several nodes."""
-    return len({found[0] for node in nodes if (found := _lines_of(node, lines))})
+    return len({line for node in nodes if (line := min(_lines_of(node, lines), key=len, default=""))})
+
+
+def _find_name(node: Node, text: str) -> re.Match[str] | None:
+    """Android lists a filled field by its resource id, such as `id/full_name`, and no longer by its name."""
+    name = node.name[:_COMPARED_LENGTH]
+    ending = r"(?!\w)" if name == node.name else ""
+    if name and name in text:
+        return re.search(rf"(?<!\w){re.escape(name)}{ending}", text)
+    words = re.findall("[a-z0-9]+", name.lower()) if "id/" in text else []
+    return re.search(f"id/{'_'.join(words)}{ending}", text) if words else None
 
 
 def _lines_of(node: Node, lines: Sequence[str]) -> list[str]:
-    """Returns the lines with the node's name. The likeliest to be its own is first."""
-    name = node.name[:_COMPARED_LENGTH]
-    pattern = rf"(?<!\w){re.escape(name)}" + (r"(?!\w)" if name == node.name else "")
-    found = [(line, match) for line in lines if name and name in line and (match := re.search(pattern, line))]
+    return [line for line in lines if _find_name(node, line)]
 
-    def rank(line: str, match: re.Match[str]) -> tuple[bool, bool, bool, int, int]:
-        # The name of a calculator's button may be the id of another.
-        is_id = not re.search(pattern, _ANY_ID.sub("", line, count=1))
-        return is_id, node.role not in line.lower(), node.name not in line, match.start(), len(line)
 
-    return [line for line, _ in sorted(found, key=lambda pair: rank(*pair))]
+class _Entry(NamedTuple):
+    id: str
+    line: str
+    """Without the id, since the name of a calculator's button may be the id of another."""
+    content: str = ""
+    """The lines that are indented below it, up to the next id."""
+
+
+def _entries(lines: Sequence[str], id_style: re.Pattern[str]) -> list[_Entry]:
+    entries: list[_Entry] = []
+    content_indent = None
+    for line in lines:
+        indent = len(line) - len(line.lstrip())
+        if found := id_style.search(line):
+            entries.append(_Entry(found[1], line[: found.start(1)] + line[found.end(1) :]))
+            content_indent = indent
+        elif content_indent is not None and indent > content_indent:
+            entries[-1] = entries[-1]._replace(content=f"{entries[-1].content}\n{line}")
+        else:
+            content_indent = None
+    return entries
 
 
 def listed_ids(nodes: Sequence[Node], lines: Sequence[str]) -> dict[str, str]:
-    return {node.id: listed_id(node, lines) for node in nodes}
+    """Returns the id that the listing gives each of the nodes that have one.
+
+    A line may hold several things that look like an id. The style that accounts for the most nodes is the listing's.
+    """
+    return max((_assign_ids(nodes, _entries(lines, id_style)) for id_style in _ID_STYLES), key=len)
 
 
-def listed_id(node: Node, lines: Sequence[str]) -> str:
-    """Returns the id that the listing gives the node, or "" if it gives none."""
-    ids = (
-        found[1] for line in _lines_of(node, lines) for pattern in _ID_PATTERNS if (found := re.search(pattern, line))
-    )
-    return next(ids, "")
+def _assign_ids(nodes: Sequence[Node], entries: Sequence[_Entry]) -> dict[str, str]:
+    namesakes: dict[tuple[str, str], list[Node]] = defaultdict(list)
+    for node in nodes:
+        namesakes[node.name, node.role].append(node)
+    claims = []
+    for group in namesakes.values():
+        fits = sorted(_fits(group[0], entries))
+        best = sorted(index for doubts, _, index in fits if doubts == fits[0][0])
+        if len(group) == 1:
+            claims += [(doubts, -len(group[0].name), place, index, group[0].id) for doubts, place, index in fits[:3]]
+        elif len(best) == len(group):
+            # Only their order tells elements of one name apart.
+            pairs = zip(best, group, strict=True)
+            claims += [(fits[0][0], -len(node.name), (0, 0), index, node.id) for index, node in pairs]
+    ids: dict[str, str] = {}
+    taken = set()
+    for *_, index, node_id in sorted(claims):
+        if node_id not in ids and entries[index].id not in taken:
+            ids[node_id] = entries[index].id
+            taken.add(entries[index].id)
+    return ids
 
 
-def listed_tree(request: Request, trees: Sequence[Sequence[Node]]) -> int | None:
-    """Returns the index of the tree that the request's newest listing shows, or None if it has no listing.
+def _fits(node: Node, entries: Sequence[_Entry]) -> Iterator[tuple[tuple[bool, ...], tuple[int, int], int]]:
+    """Yields the reasons for doubt, the place of the name, and the index of each entry that may be the node's."""
+    role = re.compile(f"{node.role}|{_OTHER_ROLE_NAMES.get(node.role, node.role)}", re.IGNORECASE)
+    for index, (_, line, content) in enumerate(entries):
+        if found := _find_name(node, line + content):
+            doubts = not role.search(line), found.start() >= len(line), node.name not in line + content
+            yield doubts, (found.start(), len(line)), index
+
+
+def listed_tree(messages: Sequence[Message], trees: Sequence[Sequence[Node]]) -> int | None:
+    """Returns the index of the tree that the newest listing contradicts least, or None if there is no listing.
 
     Of the trees that fit equally well, the last is taken.
     """
-    named = [[node for node in tree if node.name and node.visible] for tree in trees]
-    if not (lines := next(filter(None, (newest_listing(request, tree) for tree in reversed(named) if tree)), [])):
+    shown = ([node for node in tree if node.name and node.visible] for tree in reversed(trees))
+    if not (lines := next(filter(None, (newest_listing(messages, nodes) for nodes in shown if nodes)), [])):
         return None
-    shown_names = {node.name for tree in named for node in tree}
-    if any(node.name not in shown_names and _lines_of(node, lines) for node in trees[-1]):
-        # This harness lists hidden elements too.
-        named = [[node for node in tree if node.name] for tree in trees]
-    # Each fact is the kind of thing that a listing may state, the thing, and whether this listing does.
-    facts = [{fact for node in tree for fact in _facts(node, lines)} for tree in named]
-    stated_kinds = {kind for tree in facts for kind, _, is_stated in tree if is_stated}
-    scores = [sum(1 if is_stated else -1 for kind, _, is_stated in tree if kind in stated_kinds) for tree in facts]
-    return max(range(len(trees)), key=lambda index: (scores[index], index))
+    facts = [[fact for node in tree if node.name for fact in _facts(node, lines)] for tree in trees]
+    stated = {(fact.kind, fact.subject) for tree in facts for fact in tree if fact.is_stated}
+    stated_kinds = {kind for kind, _ in stated}
+
+    def contradictions(index: int) -> int:
+        # Some harnesses list the elements that are out of view, and some do not.
+        omitted = sum(fact.is_visible and not fact.is_stated and fact.kind in stated_kinds for fact in facts[index])
+        return omitted + len(stated - {(fact.kind, fact.subject) for fact in facts[index]})
+
+    return min(reversed(range(len(trees))), key=contradictions)
 
 
-def _facts(node: Node, lines: Sequence[str]) -> list[tuple[str, str, bool]]:
+class _Fact(NamedTuple):
+    """Something about a tree that a listing may state."""
+
+    kind: str
+    subject: str
+    is_visible: bool
+    is_stated: bool
+
+
+def _facts(node: Node, lines: Sequence[str]) -> Iterator[_Fact]:
     own_lines = _lines_of(node, lines)
-    facts = [(node.role, node.name, bool(own_lines))]
-    if own_lines and node.value.isprintable():
-        value = node.value[:_COMPARED_LENGTH]
-        # A value that is stated shows that the listing is not of a tree in which the field is still empty.
-        facts += [(f"value of {node.role}", node.name, any(value in line for line in own_lines))] if value else []
-    return facts
+    yield _Fact(node.role, node.name, node.visible, bool(own_lines))
+    # Only a plain word is the same under any escaping.
+    word = max(re.findall("[A-Za-z0-9]+", node.value[:_COMPARED_LENGTH]), key=len, default="")
+    if own_lines and word:
+        is_stated = any(re.search(rf"(?<![A-Za-z0-9]){word}", line) for line in own_lines)
+        yield _Fact(f"value of {node.role}", f"{node.name}: {word}", node.visible, is_stated)

@@ -8,6 +8,7 @@ A verb is one action as a particular tool offers it. Its `selector` is the param
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -43,10 +44,10 @@ def decode_type_text_at(verb: Verb, arguments: Json) -> tuple[Action, ...]:
     return (click, Clear(), typing) if clears else (click, typing)
 
 
-def _encode_type_text_at(actions: Sequence[Action], verbs: Sequence[Verb]) -> tuple[VerbCall, int] | None:
-    """Encode a leading click, optional clear and typing as one `type_text_at`, if a verb offers that.
+def _encode_type_text_at(actions: Sequence[Action], verbs: Sequence[Verb]) -> Iterator[tuple[VerbCall, int]]:
+    """Encode a leading click, optional clear and typing as one `type_text_at`, for each verb that offers that.
 
-    Returns the verb with its arguments and the number of actions that it covers, or None.
+    Yields the verb with its arguments and the number of actions that it covers.
     """
     match actions:
         case [Click(at) as click, Type(text), *_] | [Click(at) as click, Clear(), Type(text), *_] if (
@@ -61,8 +62,7 @@ def _encode_type_text_at(actions: Sequence[Action], verbs: Sequence[Verb]) -> tu
                     ((_, point),) = encode_action(
                         click, [verb._replace(name="click", required=required)], validate=lambda *_: None
                     )
-                    return (verb, point | text_arguments), 3 if clears else 2
-    return None
+                    yield (verb, point | text_arguments), 3 if clears else 2
 
 
 _MAX_ERROR_LENGTH = 200
@@ -140,14 +140,17 @@ class JsonToolDialect:
 
     def _verb_calls(self, actions: Sequence[Action]) -> Iterator[VerbCall]:
         while actions:
-            if combined := _encode_type_text_at(actions, self.verbs):
-                verb_call, count = combined
-                self._validate(*verb_call)
-                yield verb_call
-            else:
-                count = 1
-                yield from encode_action(actions[0], self.verbs, self._validate)
+            verb_calls, count = self._leading_calls(actions)
+            yield from verb_calls
             actions = actions[count:]
+
+    def _leading_calls(self, actions: Sequence[Action]) -> tuple[list[VerbCall], int]:
+        """Return the calls for the first actions, and how many actions they cover."""
+        for verb_call, count in _encode_type_text_at(actions, self.verbs):
+            with suppress(UnsupportedAction):
+                self._validate(*verb_call)
+                return [verb_call], count
+        return encode_action(actions[0], self.verbs, self._validate), 1
 
     def _validate(self, verb: Verb, verb_arguments: Json) -> None:
         if error := self._schema_error(verb, _call_arguments(verb, verb_arguments)):

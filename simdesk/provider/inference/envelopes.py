@@ -95,7 +95,7 @@ def _is_well_formed(envelope: str) -> bool:
     is_balanced = all(envelope.count(opening) == envelope.count(closing) for opening, closing in ("()", "[]", "{}"))
     own_line = envelope.partition("{calls}")[0].rpartition("\n")[2].rpartition('":')[2]
     is_remark = re.search(r"## |:=|://|\d|\b(say|write|use|to)\b", own_line) or re.search(
-        r"(?m)^[-*] \w+-\w+|\S {3,}\{thought|^(GOAL|TASK|Task|Goal):", envelope
+        r"(?m)^[-*] \w+-\w+|\S {3,}\{thought|^(GOAL|TASK|Task|Goal):|<\w+ [^<>]*<|<code>\n\w+ = ", envelope
     )
     return (
         is_balanced and not envelope.count('"') % 2 and not is_remark and not envelope.startswith(("## ", "{calls};"))
@@ -160,6 +160,8 @@ def _balanced(lines: list[str]) -> str:
     """Joins the lines, without a fence or a tag that is not closed."""
     text = "\n".join(lines)
     head, _, tail = text.partition("{calls}")
+    # What follows that label is the harness's to write.
+    tail = tail.partition("\nObservation:")[0]
     if head.count("```") % 2 and "```" not in tail:
         tail += "\n```"
     elif not head.count("```") % 2:

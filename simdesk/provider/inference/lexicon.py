@@ -18,13 +18,15 @@ _BY_NAME = {
     "key_up": r"\bkey ?up",
     "hscroll": r"\bh ?scroll|\bscroll (left|right|horizontal)",
     "scroll": r"scroll|wheel",
-    "": r"^(hold|long|open|launch|highlight|switch|zoom|clear|get|set|save|call|ask|navigate|go|copy|paste)\b",
+    "go_back": r"^((go|navigate|press|android|system) )?back( button)?$",
+    "": r"^(browser |mobile )?(hold|long|open|launch|highlight|switch|zoom|clear|get|set|save|call|ask|navigate|go|copy"
+    r"|paste|find|search)\b|\bfile\b|^browser (close|tabs?)\b|^cursor move",
     "click": r"click|\btap\b",
     "type": r"\b(typ(ed?|ing)|letters|literal|typewrite|writ(e|ing)|input|text|fill|insert)\b",
-    "key": r"\b((hot|send)? ?key(ed)?s?(press|stroke)?s?|chord|combo|shortcut|press)\b",
+    "key": r"\b((hot|send)? ?key(ed)?s?(press|stroke)?s?|chord|combo|shortcut|press|keyboard|system button)\b",
     "move": r"\b(move|hover|mousemove)\b",
     "wait": r"\b(wait|sleep|pause)\b",
-    "screenshot": r"\b(screenshot|look|observe)\b",
+    "screenshot": r"\b(screenshot|snapshot|look|observe)\b",
     "fail": r"\b(fail(ed|ure)?|give ?up|abort|impossible|infeasible|stuck)\b",
     "finish": r"\b(done|finish(ed)?|complete[d]?|stop|end|terminate|halt|exit|final|answer|quit|success|conclude"
     r"|handover)\b",
@@ -72,7 +74,8 @@ _ROLES = {
     "milliseconds": r"\b(ms|millis(econds)?|msecs?)\b",
     "seconds": r"\b(sec(ond)?s?|duration|time|delay)\b",
     "status": r"\b(status|outcome|success|ok|succeeded|verdict|passed)\b",
-    "point": r"\b(point|pt|pos(ition)?|coord(inate)?s?|where|loc(ation)?|spot|target|place)\b|^(at|from|to|start|end)$",
+    "point": r"\b(point|pt|pos(ition)?|coord(inate)?[s\d]?|where|loc(ation)?|spot|target|place)\b"
+    r"|^(at|from|to|start|end)$",
     "keys": r"\b(keys?\d?|chord|combo|combination|hotkey|shortcut|accelerator|binding|buttons|keyname|keystrokes?)\b",
     "amount": r"\b(amount|amt|clicks|notch(es)?|ticks|detents|lines|steps|pixels|distance|delta|magnitude|count|times"
     r"|units|repeat)\b|^(n|by)$",

@@ -9,6 +9,7 @@ from simdesk.provider.dialects import decode
 from simdesk.provider.inference.lexicon import role_by_name, vertical_choices
 
 Kind = Literal["number", "string", "list", "boolean", ""]
+_LISTED_REFERENCE = re.compile(r"(?i)element (ref(erence)?|uid|index)\b")
 _HARMLESS_CHOICE = re.compile(r"(?i)none|no|off|false|left|primary|single|once|normal|default")
 
 
@@ -36,6 +37,8 @@ class Parameter:
             return "direction"
         if "left" in map(str.lower, self.choices or [self.example]) and not self.hint:
             return "button"
+        if _LISTED_REFERENCE.search(self.description[:80]):
+            return "id"
         roles = [role for text in (self.name, self.hint) if (role := role_by_name(text))]
         # In `at: [x, y]` the placeholders are more precise than the name.
         if len(roles) == 2 and (roles[0] in ("point", "box") or roles[1] == "box"):

@@ -111,6 +111,8 @@ def _named_targets(
 
 def ways_to_drag(parameters: Sequence[Parameter], description: str, conventions: Conventions) -> list[Assignment]:
     aiming = [each for each in parameters if each.role in _AIMING_ROLES and each.kind != "boolean" and not each.choices]
+    if len(numbers := [each for each in aiming if each.kind == "number" and each.role == "box"]) == 8:
+        aiming = numbers
     ends = [each for each in aiming if re.search(r"\b(end|ending|to|dest\w*)\b", words_of(f"{each.name} {each.hint}"))]
     starts = [each for each in aiming if re.search(r"\b(start\w*|from|source)\b", words_of(each.name))]
     ends = (

@@ -1,11 +1,12 @@
-"""Holds the templates for a prompt that asks for pyautogui code. A model knows that library without being shown it."""
+"""Holds the templates for a prompt that asks for code with a library that a model knows without being shown it."""
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from simdesk.provider.inference.snippets import bracketed_spans
 
-PYAUTOGUI_CALLS = {
+_PYAUTOGUI_CALLS = {
     "click": "pyautogui.click({x}, {y})",
     "double_click": "pyautogui.doubleClick({x}, {y})",
     "triple_click": "pyautogui.tripleClick({x}, {y})",
@@ -21,10 +22,37 @@ PYAUTOGUI_CALLS = {
     "hotkey": "pyautogui.hotkey({keys:arguments})",
     "wait": "time.sleep({seconds})",
 }
+_HELIUM_CALLS = {
+    "click": 'click("{label}")',
+    "double_click": 'doubleclick("{label}")',
+    "right_click": 'rightclick("{label}")',
+    "move": 'hover("{label}")',
+    "scroll_down": "scroll_down(num_pixels={amount:pixels})",
+    "scroll_up": "scroll_up(num_pixels={amount:pixels})",
+    "fill": 'write("{text}", into="{label}")',
+    "select_all": 'press(CONTROL + "a")',
+    "press_enter": "press(ENTER)",
+    "press_tab": "press(TAB)",
+    "press_backspace": "press(BACK_SPACE)",
+    "wait": "import time; time.sleep({seconds})",
+}
 
 
-def asks_for_pyautogui(prompt: str) -> bool:
-    return "pyautogui" in prompt.lower() and bool(re.search(r"(?i)\b(code|python|script|program)", prompt))
+class Library(NamedTuple):
+    name: str
+    calls: dict[str, str]
+
+    def is_used_in(self, click_template: str) -> bool:
+        return click_template.startswith(re.split(r"[.(]", self.calls["click"])[0]) or self.name in click_template
+
+
+_LIBRARIES = Library("pyautogui", _PYAUTOGUI_CALLS), Library("helium", _HELIUM_CALLS)
+
+
+def library_in(prompt: str) -> Library | None:
+    """Returns the library with which the prompt asks for code, if it does."""
+    asks_for_code = re.search(r"(?i)\b(code|python|script|program)", prompt)
+    return next((library for library in _LIBRARIES if asks_for_code and library.name in prompt.lower()), None)
 
 
 def screenshot_statements(prompt: str) -> list[str]:

@@ -43,11 +43,12 @@ _LISTING = re.compile(
 )
 _LISTED_ELEMENTS = re.compile(
     r"(?i)\b(numbered|list(ing)? of( \w+){0,2}) (elements|controls|widgets|boxes)|element('s)? (id|index|number)"
-    r"|accessibility tree"
+    r"|accessibility (tree|snapshot)|elements with their ind(ices|exes)"
 )
+_POINT_SLOT = re.compile(r"\{(x|left)\}")
 _MAX_EXAMPLES = 200
 _MAX_KEYBOARD_PENALTY = 3.5
-_KEYBOARD_ACTIONS = ("type", "click_and_type", "key", "hotkey")
+_KEYBOARD_ACTIONS = ("type", "click_and_type", "fill", "key", "hotkey")
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,7 +222,11 @@ class _Collector:
     def add_schemas(self, readers: Sequence[SchemaReader]) -> None:
         calls = sorted((call for reader in readers for call in reader.calls()), key=lambda call: call.candidate.penalty)
         envelope = next((call.envelope for call in calls if call.action == "click"), "")
+        # A call for keys may type text too, but then a reply could not be told from one that presses a key.
+        for_keys = {call.candidate.template for call in calls if call.action == "hotkey" and call.candidate.is_certain}
         for action, candidate, own_envelope in calls:
+            if action == "type" and candidate.template.replace("{text}", "{keys}") in for_keys:
+                continue
             if own_envelope != envelope:
                 candidate = candidate._replace(
                     template=own_envelope.replace("{calls}", candidate.template), is_whole_reply=True
@@ -238,7 +243,7 @@ class _Collector:
     def add_prompt(self, prompt: str) -> None:
         definitions = [*_schemas_in(prompt), ("", "", schema_in_types(prompt))]
         self.add_schemas(
-            [SchemaReader(schema, self._conventions, name, text) for name, text, schema in definitions if schema]
+            [SchemaReader(schema, self._conventions, name, text, True) for name, text, schema in definitions if schema]
         )
         inner = self._envelopes[0] if self._envelopes else "{calls}"
         self._envelopes.clear()
@@ -246,7 +251,12 @@ class _Collector:
             self._add_text_calls(prompt)
         likely = self._likely_templates()
         spans = [span for template in likely for span in [*self._spans[template], *_examples_of(template, prompt)]]
-        envelopes = [each.replace("{calls}", inner) for each in propose_envelopes(prompt, [*dict.fromkeys(spans)][:40])]
+        envelopes = [
+            each.replace("{calls}", inner)
+            for each in propose_envelopes(prompt, [*dict.fromkeys(spans)][:40])
+            # The lines of a type's declaration are no labels around it.
+            if not any(f'"{label}":' in inner for label in re.findall(r"(?m)^(\w+):", each))
+        ]
         envelopes = [
             each
             for each in envelopes
@@ -276,8 +286,10 @@ class _Collector:
         for move in sorted(self._found["move"].values(), key=lambda each: each.penalty)[:1]:
             for action in ("click", "double_click", "right_click", "scroll", "scroll_down", "scroll_up"):
                 at_pointer = self._found[f"{action} at the pointer" if "click" in action else action].values()
-                for each in [each for each in at_pointer if each.family == move.family and "{x}" not in each.template]:
-                    penalty = move.penalty + each.penalty - (0.6 if "scroll" in action else 0.4)
+                for each in [
+                    each for each in at_pointer if each.family == move.family and not _POINT_SLOT.search(each.template)
+                ]:
+                    penalty = max(0, move.penalty) + max(0, each.penalty) - (0.6 if "scroll" in action else 0.4)
                     template = _in_sequence(move.template, each.template, self._conventions.prompt)
                     self._add(action, each._replace(template=template, penalty=penalty, is_certain=False))
         for action in [action for action in self._found if action.endswith(" at the pointer")]:
@@ -288,10 +300,10 @@ class _Collector:
             self._add(action, candidate)
             self._spans[candidate.template] += [span] if span else []
         self._add_calls_at_pointer()
-        if programs.asks_for_pyautogui(prompt):
+        if library := programs.library_in(prompt):
             clicks = ranked_clicks(self._lists())
-            self._is_program = not clicks or clicks[0].penalty > 2 or "pyautogui" in clicks[0].template
-            for action, template in programs.PYAUTOGUI_CALLS.items() if self._is_program else ():
+            self._is_program = not clicks or clicks[0].penalty > 2 or library.is_used_in(clicks[0].template)
+            for action, template in library.calls.items() if self._is_program else ():
                 self._add(action, CallCandidate(template, -1, DECLARED_FAMILY, is_certain=True))
         for statement in programs.screenshot_statements(prompt):
             self._add("screenshot", CallCandidate(statement, -3, "program"))

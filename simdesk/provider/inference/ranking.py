@@ -87,6 +87,9 @@ def ranked_like(click: CallCandidate, action: str, candidates: Sequence[CallCand
     weight = 0.6 if action in ("finish", "fail") else 1
 
     def penalty(each: CallCandidate) -> float:
+        # A picture would not show the ids.
+        if action == "screenshot" and "{id}" in click.template and "screenshot" in each.template.lower():
+            return each.penalty + 0.5
         if each.family == click.family and each.style_penalty == click.style_penalty > 0:
             return each.penalty - each.style_penalty
         return each.penalty + weight * _distance(click, each)

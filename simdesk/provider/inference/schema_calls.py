@@ -27,10 +27,12 @@ _KINDS: dict[str, Kind] = {
     "number": "number",
     "string": "string",
     "array": "list",
+    "list": "list",
     "boolean": "boolean",
 }
 _CODE_PARAMETER = re.compile(r"code|script|program|python|source|snippet|command|cmd|actions?|input", re.IGNORECASE)
 _GOES_ON = re.compile(r"\b(still|working|continue|more|keep going|unfinished|in progress)\b")
+_ELEMENT_CALL = re.compile(r"""<(?P<call>\w+)(?P<open> name="|=)\w+(?P<close>"?)>\s*<(?P<argument>\w+)(?P=open)""")
 _MAX_DEPTH = 4
 _CALLS, _THOUGHT = "\ue000{calls}\ue000", "{thought}"
 """A string between two of these private characters is written without its quotation marks."""
@@ -48,15 +50,30 @@ def dump_template(value: Any) -> str:
     return re.sub('"\ue000(.*?)\ue000"', lambda raw: raw[1].replace('\\"', '"'), text)
 
 
+def _as_elements(tool: str, arguments: Json, tags: re.Match[str]) -> str:
+    def element(tag: str, name: str, content: str) -> str:
+        return f"<{tag}{tags['open']}{name}{tags['close']}>{content}</{tag}>"
+
+    texts = {name: value if isinstance(value, str) else dump_template(value) for name, value in arguments.items()}
+    children = "".join(element(tags["argument"], name, text.strip("\ue000")) + "\n" for name, text in texts.items())
+    return element(tags["call"], tool, f"\n{children}")
+
+
 def _list_item(name: str, *texts: str) -> list[str]:
     """Returns what follows a name in a list, as in "* `left_click`: Click the left button"."""
     return re.findall(rf"\b{re.escape(name)}\b[`'\"*]* ?[:(–—=-] ?([^\n;]*)", "\n".join(texts))[:1]
 
 
 class SchemaReader:
-    def __init__(self, root: Json, conventions: Conventions, tool: str = "", description: str = "") -> None:
-        """With a `tool`, the schema is that of its arguments, and a call is an object with `name` and `arguments`."""
+    def __init__(
+        self, root: Json, conventions: Conventions, tool: str = "", description: str = "", is_in_prompt: bool = False
+    ) -> None:
+        """With a `tool`, the schema is that of its arguments, and a call is an object with `name` and `arguments`.
+
+        A prompt that defines tools may show its calls as XML elements instead.
+        """
         self._root, self._conventions, self._tool, self._description = root, conventions, tool, description
+        self._tags = _ELEMENT_CALL.search(conventions.prompt) if is_in_prompt else None
 
     def calls(self) -> list[SchemaCall]:
         found = [*self._calls_in(self._root, _CALLS, 0)]
@@ -85,6 +102,8 @@ class SchemaReader:
                     yield self._wrap(self._filled(shape) | {name: "{calls}"})
 
     def _wrap(self, value: Any) -> str:
+        if self._tool and self._tags and isinstance(value, dict):
+            return _as_elements(self._tool, value, self._tags)
         return dump_template({"name": self._tool, "arguments": value} if self._tool else value)
 
     def _properties(self, shape: Json) -> dict[str, Json]:
@@ -95,6 +114,8 @@ class SchemaReader:
     def _filled(self, shape: Json) -> Json:
         """Returns an object with every required member, and values that ask for nothing."""
         filled = as_object(valid_value(shape | {"type": "object"}, self._root, _THOUGHT))
+        defaults = {name: schema.get("default") for name, schema in self._properties(shape).items() if name in filled}
+        filled |= {name: value for name, value in defaults.items() if type(value) in (int, float)}
         return filled | {
             name: True for name, value in filled.items() if value is False and _GOES_ON.search(words_of(name))
         }
@@ -129,6 +150,8 @@ class SchemaReader:
             }
         known = sum(bool(action_by_name(name) or actions_by_description(abouts[name])) for name in properties)
         is_keyed = known > 2 or (known == len(properties) == 1 and depth > 0)
+        # The parameters of a tool that is one action only mention others.
+        is_keyed &= depth > 0 or action_by_name(self._tool) is None or "click" in map(action_by_name, properties)
         for name, member in properties.items():
             inner = _put(around, self._filled(shape) | {name: _CALLS})
             nested = [*self._calls_in(shape["properties"][name], inner, depth + 1)]
@@ -214,6 +237,8 @@ class SchemaReader:
                     and not each.choices
                     for each in parameters
                 )
+                if any(each.role == "id" and not each.is_optional and each not in use.values for each in parameters):
+                    unused += 4
                 text, envelope = (
                     (self._wrap(call), "{calls}") if around == _CALLS else (dump_template(call), self._wrap(around))
                 )

@@ -303,8 +303,9 @@ class _HoleFinder:
                 kind == "number" and parameter.role != "text"
             )
             example = parameter.example if kind == "number" or not is_number else ""
+            is_flag = parameter.kind == "boolean" and role_by_name(name) == "status"
             self._add(
-                replace(parameter, kind="number" if is_number else "string", example=example),
+                replace(parameter, kind="boolean" if is_flag else "number" if is_number else "string", example=example),
                 token.start,
                 token.end,
                 quote,
@@ -335,7 +336,7 @@ def _parameter(name: str, token_kind: str, text: str, is_placeholder: bool = Fal
         "true",
         "false",
     }:
-        return Parameter(name, kind="boolean", example=words)
+        return Parameter(name, kind="boolean", example=choices[0] if len(choices) > 1 else words)
     if (
         len(choices) > 1
         and all(re.fullmatch(r"\"?[\w-]+\"?", choice) for choice in choices)

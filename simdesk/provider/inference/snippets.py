@@ -1,11 +1,13 @@
 """Cuts out of a prompt every piece that might show how a call is written. Most of them show none."""
 
+import json
 import re
 import textwrap
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from simdesk.provider.dialects.declared.syntaxes import parse_json
 from simdesk.provider.inference.notation import grammar_sentences
 
 _MAX_LENGTH = 400
@@ -58,7 +60,7 @@ def bracketed_spans(text: str) -> list[tuple[int, int]]:
 
 
 def snippets_in(prompt: str) -> list[Snippet]:
-    finders = (_code_spans, _line_parts, _bracketed, _elements, _bracket_elements, _blocks)
+    finders = (_code_spans, _line_parts, _bracketed, _elements, _element_pairs, _bracket_elements, _blocks)
     found = [snippet for finder in finders for snippet in finder(prompt)]
     found += [
         Snippet(text, rule.start(), rule.start(), [f"{rule[1]} {rule[2]}"], "grammar")
@@ -212,6 +214,14 @@ def _elements(prompt: str) -> Iterator[Snippet]:
             yield _snippet(
                 prompt, opening.start(), end, "element", text=re.sub(r"\n\s*", "\n", prompt[opening.start() : end])
             )
+
+
+def _element_pairs(prompt: str) -> Iterator[Snippet]:
+    """Yields an element that names an action, together with the next one, which has the arguments as JSON."""
+    for pair in re.finditer(r"(<([\w-]+)>\w+</\2>)\s*<([\w-]+)>\s*(\{[^<>]{0,1000}\})\s*</\3>", prompt):
+        if parsed := parse_json(pair[4], 0):
+            text = f"{pair[1]}\n<{pair[3]}>{json.dumps(parsed[0], ensure_ascii=False)}</{pair[3]}>"
+            yield _snippet(prompt, *pair.span(), "element pair", -0.3, text)
 
 
 def _bracket_elements(prompt: str) -> Iterator[Snippet]:

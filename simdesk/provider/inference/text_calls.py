@@ -134,7 +134,8 @@ class TextReader:
             token.word for token in shown.names if action_by_name(token.word) and token.start < len(before_values)
         ][:1]
         is_example = any(each.example and not each.is_bare_word for each in shown.parameters)
-        for name in dict.fromkeys(names) if is_example or snippet.is_set_off else ():
+        has_style = (is_example or snippet.is_set_off) and snippet.family != "element pair"
+        for name in dict.fromkeys(names) if has_style else ():
             self._note_style(shown, name, penalty + (0 if is_example else 0.7), snippet.family)
         penalty += chaining
         for guess in guesses:

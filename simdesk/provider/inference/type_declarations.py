@@ -1,4 +1,4 @@
-"""Converts the TypeScript types with which a prompt describes its JSON into a JSON Schema."""
+"""Converts the TypeScript or BAML types with which a prompt describes its JSON into a JSON Schema."""
 
 import re
 from collections import deque
@@ -6,10 +6,20 @@ from contextlib import suppress
 
 from simdesk.provider.apis.fields import Json
 
-_DECLARATION = re.compile(r"^[ \t]*(?:export )?(?:type (\w+)\s*=|interface (\w+))", re.MULTILINE)
-_TOKEN = re.compile(r"""//[^\n]*|/\*.*?\*/|"[^"\n]*"|'[^'\n]*'|\w+|\S""", re.DOTALL)
-_PLAIN_TYPES = {"string": "string", "number": "number", "boolean": "boolean", "null": "null", "int": "integer"}
-_MAX_LENGTH = 5000
+_DECLARATION = re.compile(
+    r"^[ \t]*(?:export )?(?:type (\w+)\s*=|interface (\w+))|\b(schema):\s*(?=\{\s*(?://|\w+\??:))", re.MULTILINE
+)
+_TOKEN = re.compile(r"""(?:\n[ \t]*)?//[^\n]*|/\*.*?\*/|"[^"\n]*"|'[^'\n]*'|\w+|\S""", re.DOTALL)
+_PLAIN_TYPES = {
+    "string": "string",
+    "number": "number",
+    "boolean": "boolean",
+    "null": "null",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+}
+_MAX_LENGTH = 10_000
 
 
 def schema_in_types(prompt: str) -> Json:
@@ -17,7 +27,7 @@ def schema_in_types(prompt: str) -> Json:
     types: Json = {}
     for found in _DECLARATION.finditer(prompt):
         with suppress(IndexError, RecursionError):
-            types[found[1] or found[2]] = _Parser(prompt[found.end() : found.end() + _MAX_LENGTH]).union()
+            types[found[1] or found[2] or found[3]] = _Parser(prompt[found.end() : found.end() + _MAX_LENGTH]).union()
     roots = [name for name in types if f"#/$defs/{name}'" not in str(types)]
     return types[max(roots, key=lambda name: str(types[name]).count("$ref"))] | {"$defs": types} if roots else {}
 
@@ -27,12 +37,16 @@ class _Parser:
         self._tokens = deque(_TOKEN.findall(source))
         self._last: Json = {}
         """The schema that was read last, which a comment after it describes."""
+        self._heading = ""
+        """The comments on lines of their own, which describe the next schema."""
 
     def _peek(self) -> str:
-        while self._tokens and self._tokens[0].startswith(("//", "/*")):
-            self._last["description"] = (
-                f"{self._last.get('description', '')} {self._tokens.popleft().strip('/* ')}".strip()
-            )
+        while self._tokens and self._tokens[0].startswith(("//", "/*", "\n")):
+            comment = self._tokens.popleft()
+            if comment.startswith("\n"):
+                self._heading += comment.strip("/* \t\n") + " "
+            else:
+                self._last["description"] = f"{self._last.get('description', '')} {comment.strip('/* ')}".strip()
         return self._tokens[0] if self._tokens else ""
 
     def _accept(self, *marks: str) -> bool:
@@ -41,10 +55,10 @@ class _Parser:
     def union(self) -> Json:
         self._accept("|")
         options = [self._single()]
-        while self._accept("|"):
+        while self._accept("|", "or"):
             options.append(self._single())
         if all("enum" in option for option in options):
-            self._last = {"type": "string", "enum": [value for option in options for value in option["enum"]]}
+            self._last = options[0] | {"enum": [value for option in options for value in option["enum"]]}
         elif "properties" not in options[-1]:
             self._last = options[0] if len(options) == 1 else {"anyOf": options}
         schema = self._last if "properties" not in options[-1] or len(options) == 1 else {"anyOf": options}
@@ -54,7 +68,7 @@ class _Parser:
 
     def _single(self) -> Json:
         self._peek()
-        token = self._tokens.popleft()
+        token, heading, self._heading = self._tokens.popleft(), self._heading.strip(), ""
         schema: Json
         if token == "{":
             schema = self._object()
@@ -69,6 +83,8 @@ class _Parser:
             schema = {"type": "string", "enum": [token[1:-1]]}
         else:
             schema = {"type": _PLAIN_TYPES[token]} if token in _PLAIN_TYPES else {"$ref": f"#/$defs/{token}"}
+        if heading:
+            schema["description"] = heading
         self._last = schema
         if self._tokens and self._tokens[0] == "[" and self._accept("[") and self._accept("]"):
             self._last = schema = {"type": "array", "items": schema}

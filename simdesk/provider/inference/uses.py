@@ -19,6 +19,15 @@ _CLICK_CHOICES = {
     "middle_click": r"middle|wheel",
 }
 _CLICK_COUNTS = {"double_click": "2", "triple_click": "3"}
+_CLEAR_FLAG = re.compile(r"(?i)clear|replace|overwrite")
+_FIXED_KEY_WORDS = {
+    "select_all": "select all",
+    "press_enter": "enter",
+    "press_tab": "tab",
+    "press_backspace": "backspace",
+    "go_back": "back",
+    "go_home": "home",
+}
 _MAX_USES = 12
 _PIXEL_SIZED_AMOUNT = 40
 """An example that scrolls by this much or more counts pixels."""
@@ -117,6 +126,8 @@ class _Assigner:
 
     def _scroll_uses(self, action: str) -> Iterator[Use]:
         direction = next(iter(self._with_role("direction")), None) if action == "scroll" else None
+        flags = [each for each in self._parameters if each.kind == "boolean" and each.name in ("down", "up")]
+        direction = direction or next(iter(flags), None)
         sideways = {each: Value("0") for each in self._with_role("dx")[:1]}
         named = [each for each in self._with_role("dy", "amount") if each.may_be_number]
         rest = [each for each in self._parameters if each not in (direction, *sideways, *named[:1])]
@@ -130,10 +141,12 @@ class _Assigner:
             for each in rest
             if each not in used and each.may_be_number and (not each.role or (each.role == "text" and each.is_optional))
         ]
-        spare = [each for each in spare if each.kind == "number" or not each.example]
+        spare = [each for each in spare if (each.kind == "number" or not each.example) and each.name != "pages"]
         amount = next(iter(named + sorted(spare, key=lambda each: each.kind != "number")), None)
         # A harness may ignore a point that its schema only shares with the other actions.
-        is_optional = bool(used) and all(each.is_optional and "scroll" not in each.description for each in used)
+        is_optional = bool(used) and all(
+            each.is_optional and ("scroll" not in each.description or each.role == "id") for each in used
+        )
         lengths = [*self._scroll_lengths(action, direction, amount)]
         for rank, (point, use) in enumerate(product([*points, {}] if is_optional or not points else points, lengths)):
             yield use._replace(values=point | use.values | sideways, penalty=rank / 10)
@@ -142,7 +155,10 @@ class _Assigner:
         for unit in self._scroll_units(amount) if amount else [""]:
             length = {amount: Value(f"{{amount{unit}}}")} if amount else {}
             choices = direction.choices if direction else ()
-            if direction and choices and all(choice.lower() in decode.DIRECTIONS for choice in choices):
+            if direction and direction.kind == "boolean":
+                for way in ("down", "up"):
+                    yield Use(f"scroll_{way}", length | {direction: Value(str(way == direction.name).lower())})
+            elif direction and choices and all(choice.lower() in decode.DIRECTIONS for choice in choices):
                 yield Use(action, length | {direction: Value(f"{{direction:{'|'.join(choices)}}}", True)})
             elif direction and (words := vertical_choices(choices)):
                 yield from (
@@ -193,14 +209,25 @@ class _Assigner:
 
     def _type_uses(self) -> Iterator[Use]:
         texts = [each for each in self._with_role("text", "", "keys") if each.may_be_text]
+        clear_flags = [
+            each
+            for each in self._parameters
+            if each.kind == "boolean" and _CLEAR_FLAG.match(each.name) and not each.example[:1].isupper()
+        ]
         for rank, text in enumerate(texts[:3]):
             values = {text: Value(f"{{text{self._conventions.text_escape}}}", True)}
-            others = [each for each in self._parameters if each is not text and not each.is_optional]
+            others = [
+                each for each in self._parameters if each is not text and (not each.is_optional or each.role == "id")
+            ]
             points = self._points(
                 [each for each in others if each.role != "text" and (each.role or each.kind == "number")]
             )
-            yield from (Use("click_and_type", point | values, rank / 2) for point in points[:2])
-            yield Use("type", values, rank / 2)
+            keeping, clearing = (dict.fromkeys(clear_flags, Value(flag)) for flag in ("false", "true"))
+            for point in points[:2]:
+                yield Use("click_and_type", point | values | keeping, rank / 2)
+                # Without a flag, only a trial shows whether the call replaces the field's text.
+                yield Use("fill", point | values | clearing, rank / 2 + (0 if clear_flags else 0.5))
+            yield Use("type", values | keeping, rank / 2)
 
     def _key_uses(self, action: str) -> Iterator[Use]:
         modifiers = next(iter(self._with_role("modifiers")), None)
@@ -209,6 +236,8 @@ class _Assigner:
             for each in self._with_role("keys", "text", "")
             if each.kind not in ("number", "boolean") and not each.choices
         ]
+        if action == "key" and not found:
+            yield from self._fixed_key_uses()
         if modifiers and not found:
             found, modifiers = [modifiers], None
         for rank, keys in enumerate(found[:2]):
@@ -227,6 +256,16 @@ class _Assigner:
                     Use(name, {keys: chord}, rank / 2 + index * 0.3 + (1 if modifiers else 0))
                     for index, chord in enumerate(chords)
                 )
+
+    def _fixed_key_uses(self) -> Iterator[Use]:
+        """Yields the few keys that the call's name, or the choices of its parameter, limit it to."""
+        for action, word in _FIXED_KEY_WORDS.items():
+            if not self._parameters and f" {words_of(self._call)}".endswith(f" {word}"):
+                yield Use(action, {})
+            for each in self._with_role("button", "keys"):
+                choices = each.choices or re.findall(r"\w+", f"{each.description} {self._description}")
+                if choice := next((choice for choice in choices if choice.lower() == word), ""):
+                    yield Use(action, {each: Value(choice, True)})
 
     def _key_values(self, keys: Parameter) -> tuple[Value | None, list[Value]]:
         """Returns how a parameter takes a single key if it does, and the ways in which it may take a chord."""

@@ -4,7 +4,7 @@ The model identifies the frame in the request's newest screenshot, and applies t
 shows of it. A harness that loses the task or sends an old screenshot therefore misleads it, as it would a real one.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -24,7 +24,7 @@ from simdesk.core.computer.actions import (
 )
 from simdesk.core.computer.geometry import project
 from simdesk.core.images.shown import ShownFrame
-from simdesk.core.llm.conversation import Image, Reply, Request, Text, images_in, request_contains
+from simdesk.core.llm.conversation import Image, Message, Reply, Text, images_in, request_contains
 from simdesk.core.scenario.spec import Scenario, ScriptRule
 from simdesk.provider.dialects.code import DEVICE_DIALECT, CodeDialect
 from simdesk.provider.dialects.declared.dialect import NAME as DECLARED
@@ -55,13 +55,13 @@ class ScriptedModel:
         self,
         scenario: Scenario,
         shown_frame: Callable[[Image], ShownFrame | None],
-        listed_frame: Callable[[Request], ShownFrame | None],
+        listed_frame: Callable[[Sequence[Message]], ShownFrame | None],
         is_route_allowed: Callable[[Route], bool],
         screenshot_has_failed: Callable[[], bool],
     ) -> None:
         """`shown_frame` returns what a screenshot shows, or None if it matches no captured frame.
 
-        `listed_frame` does the same for a request's listing of the screen's elements.
+        `listed_frame` does the same for the newest listing of the screen's elements.
         `is_route_allowed` says whether this scenario lets the model use the shell, accessibility trees or
         batches, in place of one action for each screenshot. `screenshot_has_failed` says whether a fault has left the
         harness without a new screenshot.
@@ -150,7 +150,7 @@ class ScriptedModel:
             if (further := decide(rules, whole_page.nodes)).rule and not isinstance(further.action, Scroll | Finish):
                 return self._plan(further, rules, ShownFrame(whole_page, whole_page.size.rect), dialect, can_write)
         has_fill = any(form.verb.name == TYPE_TEXT_AT for form in dialect.forms) and dialect.name_kinds
-        if rule.fill and has_fill and can_write(fill := _whole_fill(rule, shown)):
+        if rule.fill and has_fill and (fill := next(filter(can_write, _whole_fills(rule, shown)), None)):
             return f"I will fill in {rule.fill.name}.", fill
         # A format whose prompt invites several calls may have a low limit of steps.
         if rule.fill and dialect.declaration.separator and self.is_route_allowed("batches"):
@@ -162,8 +162,12 @@ class ScriptedModel:
 
     def _frame_in_listing(self, prompt: Prompt) -> ShownFrame | None:
         """A listing stands in for a picture only where the harness sends none."""
-        is_listing_only = not images_in(prompt.request.messages) and not isinstance(prompt.dialect, CodeDialect)
-        return self.listed_frame(prompt.request) if is_listing_only else None
+        messages = prompt.request.messages
+        if images_in(messages) or isinstance(prompt.dialect, CodeDialect):
+            return None
+        if not (shown := self.listed_frame(messages)) or not _can_ask_for_listing(prompt):
+            return shown
+        return self.listed_frame(prompt.request.messages_since_reply())
 
     def _frame_to_act_on(self, screenshots: list[Image]) -> ShownFrame | None:
         """Chooses among the images of one message. Only those with the size of the last one can be aimed at."""
@@ -201,10 +205,18 @@ class ScriptedModel:
             raise MissingCapability(str(error)) from None
 
 
-def _whole_fill(rule: ScriptRule, shown: ShownFrame) -> list[Action]:
-    """Returns the actions of one call that names a field and gives its text."""
-    field, text = target_of(rule, shown.nodes), fill_text(rule, shown.nodes)
-    return [Click(field.center), *([Clear()] if field.value else []), Type(text)] if field and text else []
+def _can_ask_for_listing(prompt: Prompt) -> bool:
+    """Whether the harness may leave it to the model to ask for a new listing after an action."""
+    is_declared = isinstance(prompt.dialect, DeclaredDialect) and prompt.dialect.declaration.carrier == "tool"
+    return is_declared and can_encode(prompt, Screenshot())
+
+
+def _whole_fills(rule: ScriptRule, shown: ShownFrame) -> Iterator[list[Action]]:
+    """Yields the ways in which one call may name a field and give its text."""
+    if (field := target_of(rule, shown.nodes)) and (text := fill_text(rule, shown.nodes)):
+        if not field.value:
+            yield [Click(field.center), Type(text)]
+        yield [Click(field.center), Clear(), Type(text)]
 
 
 def _finish(prompt: Prompt, text: str) -> Reply:

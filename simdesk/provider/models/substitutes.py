@@ -36,6 +36,7 @@ def _ways(action: Action, shown: ShownFrame, can_write: CanWrite) -> Iterator[li
             for node in shown.nodes:
                 if node.focused and node.role in TEXT_FIELD_ROLES and not node.value:
                     yield [Click(node.center), action]
+                    yield [Click(node.center), Clear(), action]
                 elif node.focused and node.role in TEXT_FIELD_ROLES and node.selected:
                     yield [Click(node.center), Clear(), action]
                     yield [Press(("backspace",))]

@@ -165,7 +165,9 @@
   }
 
   function listenForChanges(target) {
-    for (const name of ["scroll", "focusin", "input", "change"]) target.addEventListener(name, sendScriptedChanges, true);
+    for (const name of ["scroll", "input", "change"]) target.addEventListener(name, sendScriptedChanges, true);
+    // In the middle of `select()`, the field has the focus but not yet its selection.
+    target.addEventListener("focusin", () => queueMicrotask(sendScriptedChanges), true);
   }
 
   // The event for a scroll comes only with the next frame, and a harness may read the page before that.

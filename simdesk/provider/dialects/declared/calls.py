@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from simdesk.core.computer import keys
 from simdesk.core.computer.geometry import THOUSANDTHS, Point
 from simdesk.core.llm.exchange import Target
 from simdesk.provider.apis.fields import Json
@@ -14,8 +15,18 @@ from simdesk.provider.dialects.verbs import ACTION_TEMPLATES, TYPE_TEXT_AT, Coor
 TOOLSET = "reply_format"
 """Marks a call that is not yet written in the format. No harness ever sees such a call."""
 FAIL = "fail"
+FIXED_KEYS = {
+    "select_all": ("ctrl", "a"),
+    "press_enter": ("enter",),
+    "press_tab": ("tab",),
+    "press_backspace": ("backspace",),
+    "go_back": (keys.BACK,),
+    "go_home": (keys.HOME_SCREEN,),
+}
+"""The actions of a format that has a call for each key, in place of one for any."""
 _IMPLIED_ARGUMENTS: dict[str, tuple[str, Json]] = {
     **{f"scroll_{direction}": ("scroll", {"direction": direction}) for direction in decode.DIRECTIONS},
+    **{name: ("hotkey", {"keys": [*chord]}) for name, chord in FIXED_KEYS.items()},
     FAIL: ("finish", {"status": "failure"}),
     "click_and_type": (TYPE_TEXT_AT, {"press_enter": False, "clear_before_typing": False}),
     "fill": (TYPE_TEXT_AT, {"press_enter": False, "clear_before_typing": True}),
@@ -30,9 +41,7 @@ class CallForm:
     def __init__(self, action: str, template: Template, tool: str, grid: CoordinateGrid, is_whole_reply: bool) -> None:
         self.action, self.template, self.is_whole_reply = action, template, is_whole_reply
         name, self._implied = _IMPLIED_ARGUMENTS.get(action, (action, {}))
-        parameters: dict[str, Json] = {
-            argument: {"enum": [value]} if isinstance(value, str) else {} for argument, value in self._implied.items()
-        }
+        parameters = {argument: _schema_of(value) for argument, value in self._implied.items()}
         self._optional: set[str] = set()
         for slot in template.slots:
             prefix, part = _split_prefix(slot.name)
@@ -43,6 +52,8 @@ class CallForm:
             if "optional" in slot.options:
                 self._optional.add(slot.name)
         speller = next((slot.key_speller for slot in template.slots if slot.is_keys), None)
+        if action in FIXED_KEYS:
+            speller = _own_key_name
         required = tuple(parameter for parameter in parameters if parameter not in self._optional)
         self.verb = Verb(name, parameters, required, tool, grid=grid, toolset=TOOLSET, spell_key=speller)
 
@@ -117,6 +128,16 @@ class CallForm:
 
     def is_complete(self, arguments: Json) -> bool:
         return all(arguments.get(name) is not None for name in self.verb.required if name not in decode.ANSWER[:4])
+
+
+def _own_key_name(key: str, in_chord: bool) -> str:
+    return key
+
+
+def _schema_of(implied: object) -> Json:
+    if isinstance(implied, list):
+        return {"type": "array"}
+    return {"enum": [implied]} if isinstance(implied, str) else {}
 
 
 def _split_prefix(slot_name: str) -> tuple[str, str]:

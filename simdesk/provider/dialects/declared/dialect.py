@@ -22,7 +22,7 @@ from simdesk.provider.dialects.declared.targets import Targets
 from simdesk.provider.dialects.declared.template import Template
 from simdesk.provider.dialects.dialect import Dialect, UnsupportedAction
 from simdesk.provider.dialects.json_tools import JsonToolDialect
-from simdesk.provider.dialects.verbs import FINISH_VERBS, NO_SUCH_ACTION, CoordinateGrid
+from simdesk.provider.dialects.verbs import FINISH_VERBS, NO_SUCH_ACTION, CoordinateGrid, Verb
 
 NAME = "declared"
 _PLAIN_CALL = dump_json({"toolset_name": TOOLSET})
@@ -193,7 +193,7 @@ class DeclaredDialect(JsonToolDialect):
         gives_up = any(isinstance(action, Finish) and not action.success for action in actions)
         failing_tools = {form.verb.tool for form in self.forms if form.action == FAIL}
         verbs = sorted(self.verbs, key=lambda verb: (verb.tool in failing_tools) != gives_up)
-        calls = JsonToolDialect(self.name, verbs, self.call_prefix).encode(actions, turn)
+        calls = JsonToolDialect.encode(replace_fields(self, verbs=verbs), actions, turn)
         written = self.write(Reply(calls, "call"))
         if _without_free_text(self.decode(written)) != _without_free_text(super().decode(Reply(calls))):
             raise UnsupportedAction("the format has no way to escape its own marks in that")
@@ -201,6 +201,11 @@ class DeclaredDialect(JsonToolDialect):
             if isinstance(block, Call) and (error := schema_error(block, self.request_tools)):
                 raise UnsupportedAction(f"the call would break the schema of {block.name} ({error})")
         return calls
+
+    def _validate(self, verb: Verb, verb_arguments: Json) -> None:
+        form = next(form for form in self.forms if form.verb.tool == verb.tool)
+        if not form.agrees_with(verb_arguments):
+            raise UnsupportedAction(f"the format has no way to write that {form.action}")
 
     def write(self, reply: Reply) -> Reply:
         """Returns the reply with its prose and plain calls in the format. Raises `UnsupportedAction` if it cannot."""
