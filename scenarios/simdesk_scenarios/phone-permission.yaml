@@ -11,7 +11,7 @@ windows:
     content:
       - label: To Ines
       - textbox: Message
-      - {list: Earlier, rows: 12, items: [When do we meet?]}
+      - {list: Earlier, rows: 12, items: ["When do we meet?"]}
       - button: Send
         on_click:
           - set: {label: Status, value: Sent}

@@ -11,16 +11,14 @@ windows:
     content:
       - label: To Ines
       - textbox: Message
-      - {list: Earlier, rows: 2, items: [When do we meet?]}
+      - {list: Earlier, rows: 2, items: ["When do we meet?"]}
       - button: Send
         on_click:
           - set: {label: Status, value: Sent}
       - {label: Status, value: Draft}
 
-# A harness looks by screenshots, by dumps or by both.
 faults:
-  - {kind: rotation, call: 2}
-  - {kind: rotation, port: tree, call: 2}
+  - {kind: rotation, call: 1}
 
 goals:
   - textbox: Message

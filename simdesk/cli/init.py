@@ -199,7 +199,7 @@ def _save(found: Inspection, options: Options, wants_test: bool | None, wants_wo
         if (file.parent / new_file).exists():
             click.echo(f"{new_file} exists, and is left as it is.")
         elif is_wanted or (is_wanted is None and sys.stdin.isatty() and click.confirm(f"Write {new_file}?")):
-            write_new_file(file.parent, new_file)
+            write_new_file(file.parent, new_file, found.trace.case.scenario.name)
             click.echo(f"Wrote {new_file}.")
         elif is_wanted is None and not sys.stdin.isatty():
             click.echo(f"With {flag}, simdesk init also writes {new_file}.")

@@ -21,7 +21,7 @@ _NEW_FILES = {
 
 
 def test_the_harness_fills_in_a_form(simdesk):
-    simdesk.run(source="expense-form")
+    simdesk.run(source="SCENARIO")
 
 
 def test_the_harness_survives_faults(simdesk):
@@ -46,8 +46,10 @@ jobs:
 }
 
 
-def write_new_file(folder: Path, file: Path) -> None:
-    write_output(folder / file, never_replaced_kind(file.name), [_NEW_FILES[file].encode()])
+def write_new_file(folder: Path, file: Path, scenario: str) -> None:
+    """`scenario` is a form that suits the harness."""
+    content = _NEW_FILES[file].replace("SCENARIO", scenario)
+    write_output(folder / file, never_replaced_kind(file.name), [content.encode()])
 
 
 def format_table(declaration: ReplyFormat) -> dict[str, Any]:

@@ -51,7 +51,7 @@ def report_runs(
                 click.echo(terminal.harness_line(harness_name))
             reports.append(report)
             verdicts += run_verdicts
-            if not as_json:
+            if not as_json and not report.is_for_other_device:
                 lines = list(terminal.describe_run(report, name_width, explained_causes, may_skip))
                 if options.cache and report.requests:
                     lines += terminal.describe_cache(report)
@@ -67,6 +67,8 @@ def report_runs(
     if as_json:
         print_json(RunsDocument(harness=harness_name, runs=reports))
     else:
+        if for_other_devices := [report for report in reports if report.is_for_other_device]:
+            click.echo(terminal.other_devices_line(for_other_devices))
         click.echo(terminal.totals_line(reports))
         # Advice on untested runs is shown only when they decide the exit status: a failure wins, unless it is accepted.
         if not_tested and (options.accept or not any(report.failed for report in reports)):

@@ -9,7 +9,7 @@ from simdesk.core.computer.actions import Finish
 from simdesk.core.llm.exchange import sum_usage
 from simdesk.core.trace.digest import digest
 from simdesk.core.trace.events import Divergence, Evidence, FaultInjected, Trace, Unsupported
-from simdesk.core.trace.verdict import SCENARIO_SPECIFIC_CAUSES, SKIPPED, Verdict, find_not_tested
+from simdesk.core.trace.verdict import OTHER_DEVICE, SCENARIO_SPECIFIC_CAUSES, SKIPPED, Verdict, find_not_tested
 from simdesk.report.real_cache import RealCache, compare_with_real_cache
 
 
@@ -53,6 +53,11 @@ class RunReport(Struct):
         """Whether the scenario was skipped, because it needs an interface that the harness lacks."""
         verdict = find_not_tested(self.verdicts)
         return verdict is not None and verdict.cause == SKIPPED and not self.failed
+
+    @property
+    def is_for_other_device(self) -> bool:
+        verdict = find_not_tested(self.verdicts)
+        return verdict is not None and self.is_skipped and verdict.message.startswith(OTHER_DEVICE)
 
     @property
     def is_untested_in_this_scenario_only(self) -> bool:

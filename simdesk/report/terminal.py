@@ -81,6 +81,14 @@ def describe_run(report: RunReport, width: int, explained: set[object], may_skip
         yield from _describe_judged(report, width, explained)
 
 
+def other_devices_line(reports: Sequence[RunReport]) -> str:
+    """Returns one line for all the scenarios that were skipped because they are for another kind of device."""
+    verdict = find_not_tested(reports[0].verdicts)
+    assert verdict
+    count = plural(len(reports), "scenario")
+    return f"{style('skip', dim=True)}  {count} for other devices: {verdict.message}; {verdict.advice}"
+
+
 def _describe_untested(report: RunReport, verdict: Verdict, width: int, explained: set[object]) -> Iterator[str]:
     """Shows only the `run.tested` verdict, since those of the other checks would repeat its reason."""
     heading = (

@@ -129,7 +129,7 @@ class DetectingHarness:
         """The ways in which the harness has reached the desktop in its latest episode."""
         self.skips_unsuited = False
         """Whether to skip the scenarios that are for another device than the one that the harness drives."""
-        self._face: Face | None = None
+        self._face: Face | None = "browser" if "{cdp}" in " ".join(options.command or ()) else None
 
     def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
         simulation.formats.source, self.routes = self.formats, simulation.routes

@@ -6,13 +6,14 @@ One run takes as many trials as the harness allows. If a reply ends it, the harn
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from simdesk.checks.comparison import inputs_of_both_sides
 from simdesk.checks.elements import Aim
-from simdesk.core.computer.actions import Action, Clear, Finish, Input, Scroll, map_points, points_of
+from simdesk.core.computer.actions import Action, Clear, Click, Finish, Input, Scroll, Type, map_points, points_of
 from simdesk.core.computer.driver import Node, Operate
 from simdesk.core.computer.geometry import Point, project
 from simdesk.core.llm.conversation import Message, Reply, Request, Text, images_in, texts_in
@@ -223,6 +224,11 @@ class _TrialSimulation(Simulation):
         """Lets the actions have an effect. A script's scroll leaves no sign at the end of the content."""
         if Clear() in actions and (field := self._field()):
             self.desktop.main.act(Operate(field.id, "set_value", "Old text"))
+        if {Click, Type} <= {*map(type, actions)}:
+            # A call that ignores its target would seem to work on a field that has the focus already.
+            others = (node for node in self.desktop.true_nodes() if node.role == "textbox" and node.name != _FIELD_NAME)
+            for other in islice(others, 1):
+                self.desktop.main.act(Operate(other.id, "focus"))
         for window in self.desktop.windows() if self.trace.face == "browser" and Scroll in map(type, actions) else ():
             for scrollbar in window.drawing.scrollbars:
                 scrollbar.widget.offset = scrollbar.max_offset // 2

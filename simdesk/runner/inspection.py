@@ -16,6 +16,7 @@ from simdesk.runner.from_options import apply_options, open_harness
 from simdesk.runner.options import Options
 
 _PLAIN_SCENARIO, _MESSAGE_SCENARIO, _STOP_SCENARIO = "expense-form", "changed-request", "stop-request"
+_FORM_BY_FACE = {"browser": "web-form", "adb": "phone-form"}
 _CHANNEL_TIMEOUT = 10.0
 """A harness that does not use a channel may wait for ever."""
 
@@ -42,6 +43,9 @@ class Inspection:
 
 def inspect_harness(options: Options) -> Inspection:
     found = _run(options, _PLAIN_SCENARIO)
+    if (own_form := _FORM_BY_FACE.get(found.trace.face)) and found.is_driven:
+        on_own_form = _run(replace(options, format=found.trace.case.settings.format), own_form)
+        found.trace = on_own_form.trace
     has_used_desktop = any(isinstance(event, InputEvent | ScreenshotEvent | TreeEvent) for event in found.trace.events)
     needs_display = not has_used_desktop and options.command and not options.x11 and shutil.which("Xvfb")
     if needs_display and (on_display := _run(replace(options, x11=True), _PLAIN_SCENARIO)).is_driven:

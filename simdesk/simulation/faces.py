@@ -6,6 +6,7 @@ A face is a real interface: an X display, a web page or adb. Each can pass on on
 from simdesk.core.scenario.faults import FAULT_KINDS
 from simdesk.core.scenario.spec import Scenario
 from simdesk.core.trace.events import Face
+from simdesk.core.trace.verdict import OTHER_DEVICE
 from simdesk.simulation.faults.driver import PERMANENT_FAILURES
 
 _DEVICES = {"": "desktop", "x11": "desktop", "browser": "browser", "adb": "phone"}
@@ -42,7 +43,7 @@ def why_unsuited(scenario: Scenario, face: Face) -> str:
     """Returns why a harness does not get this scenario by default, or "" if it does."""
     if (device := _DEVICES[face]) in scenario.suits:
         return ""
-    return f"it is for a {' or a '.join(scenario.suits)}, and the harness drives a {device}"
+    return f"{OTHER_DEVICE} {device}; name a scenario to run it all the same"
 
 
 def unreachable_faults(face: Face) -> dict[str, str]:

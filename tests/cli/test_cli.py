@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from simdesk.core.scenario.file import bundled
+from simdesk.core.scenario.file import bundled, load_scenario
 from simdesk.core.text import terminal_safe
 
 
@@ -15,9 +15,12 @@ def test_run_passes_every_bundled_scenario(cli):
     outcome = cli("run")
     assert outcome.status == 0
     assert [line.split()[:2] for line in outcome.out.splitlines()[1:-1] if line[:4] != "pass"] == [
-        ["skip", "three-devices"]
+        ["skip", "three-devices"],
+        ["skip", "17"],
     ]
-    assert {line.split()[1].partition("#")[0] for line in outcome.out.splitlines()[1:-1]} == set(bundled())
+    for_desktops = {name for name in bundled() if "desktop" in load_scenario(name).suits}
+    assert {line.split()[1].partition("#")[0] for line in outcome.out.splitlines()[1:-2]} == for_desktops
+    assert "17 scenarios for other devices: the harness drives a desktop; name a scenario" in outcome.out
     assert len(bundled()) >= 16
 
 

@@ -18,14 +18,16 @@ TAP x y
 TYPE "text"
 SWIPE x1 y1 x2 y2
 WAIT
-DONE""",
+DONE
+Text in quotes is a JSON string.""",
     "ids": """You operate an Android phone, and get a numbered list of elements. Answer with one command.
 TAP id
 TYPE "text"
 SCROLL up|down
 BACK
 WAIT
-DONE""",
+DONE
+Text in quotes is a JSON string.""",
 }
 
 

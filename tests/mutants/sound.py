@@ -96,7 +96,8 @@ class Stateless(Sound):
             observation = self.observation()
         except DriverError as error:
             observation = [{"type": "text", "text": str(error)}]
-        return [{"role": "user", "content": [*user_text_blocks(messages), *observation]}]
+        *earlier, last = user_text_blocks(messages)
+        return [{"role": "user", "content": [*earlier, last | {"cache_control": {"type": "ephemeral"}}, *observation]}]
 
 
 class Compacts(Sound):

@@ -76,7 +76,7 @@ def _lines_of(node: Node, lines: Sequence[str]) -> list[str]:
     return [line for line in lines if _find_name(node, line)]
 
 
-class _Entry(NamedTuple):
+class _ListedElement(NamedTuple):
     id: str
     line: str
     """Without the id, since the name of a calculator's button may be the id of another."""
@@ -84,13 +84,13 @@ class _Entry(NamedTuple):
     """The lines that are indented below it, up to the next id."""
 
 
-def _entries(lines: Sequence[str], id_style: re.Pattern[str]) -> list[_Entry]:
-    entries: list[_Entry] = []
+def _entries(lines: Sequence[str], id_style: re.Pattern[str]) -> list[_ListedElement]:
+    entries: list[_ListedElement] = []
     content_indent = None
     for line in lines:
         indent = len(line) - len(line.lstrip())
         if found := id_style.search(line):
-            entries.append(_Entry(found[1], line[: found.start(1)] + line[found.end(1) :]))
+            entries.append(_ListedElement(found[1], line[: found.start(1)] + line[found.end(1) :]))
             content_indent = indent
         elif content_indent is not None and indent > content_indent:
             entries[-1] = entries[-1]._replace(content=f"{entries[-1].content}\n{line}")
@@ -107,7 +107,7 @@ def listed_ids(nodes: Sequence[Node], lines: Sequence[str]) -> dict[str, str]:
     return max((_assign_ids(nodes, _entries(lines, id_style)) for id_style in _ID_STYLES), key=len)
 
 
-def _assign_ids(nodes: Sequence[Node], entries: Sequence[_Entry]) -> dict[str, str]:
+def _assign_ids(nodes: Sequence[Node], entries: Sequence[_ListedElement]) -> dict[str, str]:
     namesakes: dict[tuple[str, str], list[Node]] = defaultdict(list)
     for node in nodes:
         namesakes[node.name, node.role].append(node)
@@ -130,7 +130,7 @@ def _assign_ids(nodes: Sequence[Node], entries: Sequence[_Entry]) -> dict[str, s
     return ids
 
 
-def _fits(node: Node, entries: Sequence[_Entry]) -> Iterator[tuple[tuple[bool, ...], tuple[int, int], int]]:
+def _fits(node: Node, entries: Sequence[_ListedElement]) -> Iterator[tuple[tuple[bool, ...], tuple[int, int], int]]:
     """Yields the reasons for doubt, the place of the name, and the index of each entry that may be the node's."""
     role = re.compile(f"{node.role}|{_OTHER_ROLE_NAMES.get(node.role, node.role)}", re.IGNORECASE)
     for index, (_, line, content) in enumerate(entries):
@@ -159,7 +159,7 @@ def listed_tree(messages: Sequence[Message], trees: Sequence[Sequence[Node]]) ->
     return min(reversed(range(len(trees))), key=contradictions)
 
 
-class _Fact(NamedTuple):
+class _TreeFact(NamedTuple):
     """Something about a tree that a listing may state."""
 
     kind: str
@@ -168,11 +168,11 @@ class _Fact(NamedTuple):
     is_stated: bool
 
 
-def _facts(node: Node, lines: Sequence[str]) -> Iterator[_Fact]:
+def _facts(node: Node, lines: Sequence[str]) -> Iterator[_TreeFact]:
     own_lines = _lines_of(node, lines)
-    yield _Fact(node.role, node.name, node.visible, bool(own_lines))
+    yield _TreeFact(node.role, node.name, node.visible, bool(own_lines))
     # Only a plain word is the same under any escaping.
     word = max(re.findall("[A-Za-z0-9]+", node.value[:_COMPARED_LENGTH]), key=len, default="")
     if own_lines and word:
         is_stated = any(re.search(rf"(?<![A-Za-z0-9]){word}", line) for line in own_lines)
-        yield _Fact(f"value of {node.role}", f"{node.name}: {word}", node.visible, is_stated)
+        yield _TreeFact(f"value of {node.role}", f"{node.name}: {word}", node.visible, is_stated)

@@ -5,6 +5,7 @@ pixels and not by their encoded bytes.
 """
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
@@ -59,6 +60,7 @@ BLOCKED_CONNECTION = "simdesk blocked the harness's connection"
 The digest ignores these events, because a harness may send telemetry at any moment.
 """
 
+_LOOPBACK_PORT = re.compile(rb"(?<=127\.0\.0\.1):\d+")
 _TYPE_NAMES: dict[type, str] = {
     ButtonDown: "ButtonDown",
     ButtonUp: "ButtonUp",
@@ -109,7 +111,9 @@ def digest(trace: Trace) -> str:
 
     @cache
     def message_hash(message: Message) -> int:
-        return xxhash.xxh3_64_intdigest(_encode([message.role, *_contents(message.blocks, images)]))
+        content = _encode([message.role, *_contents(message.blocks, images)])
+        # A harness may tell its model the address of the page, whose port differs from run to run.
+        return xxhash.xxh3_64_intdigest(_LOOPBACK_PORT.sub(b"", content) if trace.face == "browser" else content)
 
     hashes_by_kind = {False: _MessageHashes(), True: _MessageHashes()}
 

@@ -30,6 +30,8 @@ _RUN_DETAILS = re.compile(r"\[[^\]]*@[^\]]*\]|\w*\d[\w.,-]*")
 """Matches a fault's token, such as "[popup@input:3]", and any word that contains a digit."""
 
 
+OTHER_DEVICE = "the harness drives a"
+"""The start of the reason for skipping a scenario that is meant for another kind of device."""
 NOT_TESTED_CHECK = "run.tested"
 """The check id of the verdict that a run gets if it did not test the harness."""
 NOT_DRIVEN, BROKE_EARLY, SKIPPED, UNSUPPORTED = "not driven", "broke early", "skipped", "unsupported"

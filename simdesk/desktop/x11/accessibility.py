@@ -8,7 +8,7 @@ from jeepney.io.blocking import DBusConnection
 
 from simdesk.core.computer.driver import Tree
 from simdesk.desktop.x11.atspi.client import AtspiCallError, AtspiTimeoutError, ObjectGoneError, RemoteObject, connect
-from simdesk.desktop.x11.atspi.element import Element, State
+from simdesk.desktop.x11.atspi.element import AtspiElement, State
 from simdesk.desktop.x11.atspi.objects import REGISTRY_BUS_NAME
 from simdesk.desktop.x11.atspi.walk import TreeWalker
 from simdesk.desktop.x11.connection import Connection
@@ -25,8 +25,8 @@ _NO_BUS_MESSAGE = (
 class AccessibleTarget(NamedTuple):
     """The element that an action is aimed at, and the window that contains it."""
 
-    element: Element
-    window: Element
+    element: AtspiElement
+    window: AtspiElement
 
     def find_x_window(self, windows: ProgramWindows) -> int:
         """Returns the X id of the target's window, or raises `DriverError`."""
@@ -55,7 +55,7 @@ class AccessibilityClient:
         try:
             # The bus often starts only with the first program that wants it.
             self._bus = self._bus or connect(self._connection, self._env)
-            programs = Element(RemoteObject(self._bus, REGISTRY_BUS_NAME, _DESKTOP_PATH)).children()
+            programs = AtspiElement(RemoteObject(self._bus, REGISTRY_BUS_NAME, _DESKTOP_PATH)).children()
         except AtspiCallError as error:
             # Closing makes the next read connect again. A mere timeout is not worth that: all node ids would be lost.
             if not isinstance(error, AtspiTimeoutError):
@@ -76,7 +76,9 @@ class AccessibilityClient:
         if node_id not in self._objects_by_id:
             raise refusal_error("TARGET_NOT_FOUND", f"there is no node {node_id}")
         remote, window = self._objects_by_id[node_id]
-        target = AccessibleTarget(Element(remote, is_window=remote == window), Element(window, is_window=True))
+        target = AccessibleTarget(
+            AtspiElement(remote, is_window=remote == window), AtspiElement(window, is_window=True)
+        )
         try:
             _ = target.element.states  # This raises if the object no longer exists.
             if dialog := _blocking_dialog(target.window):
@@ -95,7 +97,7 @@ class AccessibilityClient:
         return node_id
 
 
-def _blocking_dialog(window: Element) -> Element | None:
+def _blocking_dialog(window: AtspiElement) -> AtspiElement | None:
     """Returns the modal dialog of the same program that blocks `window`, if there is one."""
     # A menu is a window too, but one without a name.
     if not window.name:

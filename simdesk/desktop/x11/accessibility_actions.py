@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from simdesk.core.computer.driver import TEXT_FIELD_ROLES, DriverError, Operate
 from simdesk.desktop.x11.accessibility import AccessibleTarget
-from simdesk.desktop.x11.atspi.element import SELECTION_ROLES, Element, State
+from simdesk.desktop.x11.atspi.element import SELECTION_ROLES, AtspiElement, State
 from simdesk.desktop.x11.atspi.objects import dbus_safe
 from simdesk.desktop.x11.errors import refusal_error
 from simdesk.desktop.x11.window_actions import WINDOW_VERBS
@@ -34,15 +34,15 @@ def perform_accessibility_action(windows: ProgramWindows, target: AccessibleTarg
         _HANDLERS[action.verb](element, action.value)
 
 
-def _unsupported(element: Element, verb: str) -> DriverError:
+def _unsupported(element: AtspiElement, verb: str) -> DriverError:
     return refusal_error("UNSUPPORTED_CAPABILITY", f"a {element.role} has no action {verb}")
 
 
-def _invalid_value(element: Element, value: str) -> DriverError:
+def _invalid_value(element: AtspiElement, value: str) -> DriverError:
     return refusal_error("INVALID_ARGUMENT", f"{element.name or element.role} cannot have the value {value!r}")
 
 
-def _press(element: Element, value: str) -> None:
+def _press(element: AtspiElement, value: str) -> None:
     actions = element.actions()
     if click := next((name for name in _CLICK_ACTIONS if name in actions), None):
         element.remote.change("Action", "DoAction", "i", actions.index(click))
@@ -54,13 +54,13 @@ def _press(element: Element, value: str) -> None:
         raise _unsupported(element, "press")
 
 
-def _focus(element: Element, value: str) -> None:
+def _focus(element: AtspiElement, value: str) -> None:
     if State.FOCUSABLE not in element.states:
         raise _unsupported(element, "focus")
     element.remote.change("Component", "GrabFocus")
 
 
-def _set_value(element: Element, value: str) -> None:
+def _set_value(element: AtspiElement, value: str) -> None:
     if "Value" in element.interfaces:
         _set_number(element, value)
     elif "EditableText" in element.interfaces and State.EDITABLE in element.states:
@@ -73,7 +73,7 @@ def _set_value(element: Element, value: str) -> None:
         raise _unsupported(element, "set_value")
 
 
-def _set_number(element: Element, value: str) -> None:
+def _set_number(element: AtspiElement, value: str) -> None:
     try:
         number = float(value)
     except ValueError:
@@ -84,11 +84,11 @@ def _set_number(element: Element, value: str) -> None:
     element.remote.set_number("Value", "CurrentValue", number)
 
 
-def _value_range(element: Element) -> tuple[float, float]:
+def _value_range(element: AtspiElement) -> tuple[float, float]:
     return element.remote.get("Value", "MinimumValue"), element.remote.get("Value", "MaximumValue")
 
 
-def _choose_item(element: Element, value: str) -> None:
+def _choose_item(element: AtspiElement, value: str) -> None:
     children = element.children()
     # A dropdown keeps its items in a menu.
     items = children[0].children() if children and children[0].role in ("menu", "list") else children
@@ -97,7 +97,7 @@ def _choose_item(element: Element, value: str) -> None:
     element.remote.change("Selection", "SelectChild", "i", index)
 
 
-def _select_text(element: Element, value: str) -> None:
+def _select_text(element: AtspiElement, value: str) -> None:
     if element.role not in TEXT_FIELD_ROLES:
         raise _unsupported(element, "select_text")
     if (start := element.text(element.text_length).find(value)) < 0:
@@ -109,7 +109,7 @@ def _select_text(element: Element, value: str) -> None:
         element.remote.change("Text", "AddSelection", "ii", start, start + len(value))
 
 
-def _scroll(element: Element, value: str) -> None:
+def _scroll(element: AtspiElement, value: str) -> None:
     if value not in _SCROLL_STEPS:
         raise refusal_error("INVALID_ARGUMENT", "scroll goes up or down")
     area = element if element.role == "scrollarea" else element.parent()
@@ -122,7 +122,7 @@ def _scroll(element: Element, value: str) -> None:
     scrollbar.remote.set_number("Value", "CurrentValue", max(minimum, min(position, maximum)))
 
 
-_HANDLERS: dict[str, Callable[[Element, str], None]] = {
+_HANDLERS: dict[str, Callable[[AtspiElement, str], None]] = {
     "press": _press,
     "focus": _focus,
     "set_value": _set_value,

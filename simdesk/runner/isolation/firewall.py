@@ -30,6 +30,7 @@ T = TypeVar("T")
 
 _DNS_QUESTION = re.compile(rb"..\x01.\x00\x01\x00{5}[\x00\x01]([\x01-\x7f]+)\x00\x00[\x01\x1c]\x00\x01", re.S)
 """Matches a recursive DNS query for the A or AAAA records of one name."""
+_BROWSER_PROGRAM = re.compile(r"chrom|headless_shell|firefox|msedge")
 _TUNNEL_REQUEST = re.compile(rb"CONNECT (\S+) HTTP/1\.")
 _MAX_REPORTS = 20
 """How many distinct blocked connections are recorded for one episode."""
@@ -121,15 +122,18 @@ class Firewall(contextlib.ExitStack):
         if question := _DNS_QUESTION.match(attempt.data):
             self.rules.note_lookup(_dns_name(question[1]))
         # `check_connection` returns a refusal, so a true result means that the connection is blocked.
-        tunnel = _TUNNEL_REQUEST.match(attempt.data)
-        if tunnel and self.check_connection("tunnel", tunnel[1].decode("latin-1")):
+        tunnel, is_browser = _TUNNEL_REQUEST.match(attempt.data), _is_browser(attempt.thread_id)
+        if tunnel and self.check_connection("tunnel", tunnel[1].decode("latin-1"), in_background=is_browser):
             return False
+        if isinstance(attempt.address, str) and is_browser:
+            # A browser always looks for a desktop session, and does without one.
+            return not self.rules.socket_refusal(attempt.address)
         if isinstance(attempt.address, str):
             return not self.check_connection("unix", attempt.address)
         if not attempt.address:
             # The socket is already connected, or is neither an IP nor a Unix socket.
             return True
-        return not self.check_connection("udp" if attempt.is_udp else "tcp", *attempt.address)
+        return not self.check_connection("udp" if attempt.is_udp else "tcp", *attempt.address, is_browser)
 
     def _serve_connection(self, client: socket.socket) -> None:
         """Serves one request: either a query from the socket guard, at "/", or a request to use this as a proxy."""
@@ -141,7 +145,8 @@ class Firewall(contextlib.ExitStack):
         else:
             host, port = host_and_port(request.target) or ("", None)
             status = b"403 Forbidden"
-            refusal = self._report(self.rules.public_refusal(host, port or 80))
+            is_browser = request.headers.get("user-agent", "").startswith("Mozilla/")
+            refusal = self._report(self.rules.public_refusal(host, port or 80), is_browser)
         client.sendall(b"HTTP/1.1 %b\r\nconnection: close\r\n\r\n%b" % (status, (refusal or "").encode()))
 
     def _report(self, refusal: str | None, in_background: bool = False) -> str | None:
@@ -159,6 +164,13 @@ class Firewall(contextlib.ExitStack):
             else:
                 simulation.record_unsupported(refusal, lost_action=False)
         return refusal
+
+
+def _is_browser(thread_id: int) -> bool:
+    """A browser contacts its maker's services unasked. The harness does not depend on that."""
+    with contextlib.suppress(OSError):
+        return bool(_BROWSER_PROGRAM.match(Path(f"/proc/{thread_id}/exe").readlink().name))
+    return False
 
 
 def _dns_name(encoded: bytes) -> str:

@@ -37,7 +37,7 @@ class State(IntFlag):
     VERTICAL = 1 << 29
 
 
-class Element:
+class AtspiElement:
     """An accessible object. Its properties are cached, so an instance is good for only one tree read or one action."""
 
     def __init__(self, remote: RemoteObject, is_window: bool = False) -> None:
@@ -85,7 +85,7 @@ class Element:
     def child_count(self) -> int:
         return int(self.remote.get("Accessible", "ChildCount"))
 
-    def children(self) -> list["Element"]:
+    def children(self) -> list["AtspiElement"]:
         """Returns the first `MAX_CHILDREN` children."""
         remote = self.remote
         if self.child_count > MAX_CHILDREN:
@@ -93,11 +93,11 @@ class Element:
             references = [remote.call("Accessible", "GetChildAtIndex", "i", index) for index in range(MAX_CHILDREN)]
         else:
             references = remote.call("Accessible", "GetChildren") if self.child_count else []
-        return [Element(child) for child in map(remote.resolve_reference, references) if child]
+        return [AtspiElement(child) for child in map(remote.resolve_reference, references) if child]
 
-    def parent(self) -> "Element":
+    def parent(self) -> "AtspiElement":
         """Returns the parent, or the object itself if it has none."""
-        return Element(self.remote.resolve_reference(self.remote.get("Accessible", "Parent")) or self.remote)
+        return AtspiElement(self.remote.resolve_reference(self.remote.get("Accessible", "Parent")) or self.remote)
 
     def text(self, length: int) -> str:
         """Returns that many characters from the start of the object's text."""
@@ -138,7 +138,7 @@ class Element:
             return f"{self.remote.get('Value', 'CurrentValue'):.12g}"
         if self.role in SELECTION_ROLES and "Selection" in self.interfaces:
             chosen = self.remote.resolve_reference(self.remote.call("Selection", "GetSelectedChild", "i", 0))
-            return Element(chosen).name if chosen else ""
+            return AtspiElement(chosen).name if chosen else ""
         # A text that only repeats the name, as a label's does, is not a value.
         return "" if (text := self.text(length)) == self.name else text
 
@@ -146,7 +146,7 @@ class Element:
         """Returns the text of the labels that the object is "labelled by"."""
         relations = dict(self.remote.call("Accessible", "GetRelationSet"))
         labels = map(self.remote.resolve_reference, relations.get(_LABELLED_BY_RELATION, []))
-        return " ".join(Element(label).name for label in labels if label)
+        return " ".join(AtspiElement(label).name for label in labels if label)
 
     def _is_selected(self) -> bool:
         """Returns whether an item is chosen, a window is active, or all of a field's text is selected."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from simdesk.core.computer.driver import Node, Tree
 from simdesk.desktop.x11.atspi.client import AtspiCallError, AtspiTimeoutError, ObjectGoneError, RemoteObject
-from simdesk.desktop.x11.atspi.element import MAX_CHILDREN, Element, State
+from simdesk.desktop.x11.atspi.element import MAX_CHILDREN, AtspiElement, State
 
 _MAX_NODES, _MAX_DEPTH, _MAX_SECONDS = 2000, 60, 10.0
 # An object with one of these roles and no name gets no node, though its children do.
@@ -29,12 +29,12 @@ class TreeWalker:
         self._seen: set[RemoteObject] = set()
         self._is_thin = self._is_truncated = False
 
-    def read_tree(self, programs: list[Element]) -> Tree:
+    def read_tree(self, programs: list[AtspiElement]) -> Tree:
         """Returns the tree. Its status is "truncated" if a limit was reached, or else "thin" if a call failed."""
         for program in programs:
             try:
                 for window in program.children() if self._check_limits() else []:
-                    self._visit(Element(window.remote, is_window=True), window.remote, None, 0)
+                    self._visit(AtspiElement(window.remote, is_window=True), window.remote, None, 0)
             except ObjectGoneError:
                 continue
             except AtspiCallError:
@@ -50,7 +50,7 @@ class TreeWalker:
         self._is_truncated = True
         return False
 
-    def _visit(self, element: Element, window: RemoteObject, parent: Node | None, depth: int) -> None:
+    def _visit(self, element: AtspiElement, window: RemoteObject, parent: Node | None, depth: int) -> None:
         if element.remote in self._seen or not self._check_limits(depth):
             return
         self._seen.add(element.remote)
