@@ -33,7 +33,10 @@ def judge_listings(trace: Trace) -> Iterator[Verdict]:
             fresh += step.of(TreeEvent)
         # The model knows that an earlier turn's listing is old, and asks for a new one if it can.
         messages = step.news if following.actions == [Screenshot()] else following.request.messages
-        if fresh is None or (index := listed_tree(messages, [event.tree.nodes for event in trees])) is None:
+        if (
+            fresh is None
+            or (index := listed_tree(messages, [event.tree.nodes for event in trees], may_omit=True)) is None
+        ):
             continue
         if any(event is trees[index] for event in fresh):
             yield Verdict("pass", "the model is always shown the newest listing")

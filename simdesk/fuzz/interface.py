@@ -14,7 +14,8 @@ from simdesk.core.llm.conversation import Reply, images_in
 from simdesk.core.scenario.faults import Detour, Fault
 from simdesk.core.trace.events import Trace
 from simdesk.provider.dialects import dialect_in_trace
-from simdesk.provider.dialects.declared.dialect import written
+from simdesk.provider.dialects.declared.dialect import DeclaredDialect, with_targets, written
+from simdesk.provider.dialects.declared.targets import NamedElement, Targets
 from simdesk.provider.dialects.json_tools import verbs_of
 from simdesk.provider.models.model import Prompt
 from simdesk.simulation.faults.call_source import call_indexes
@@ -45,8 +46,16 @@ class Interface:
     def __init__(self, trace: Trace) -> None:
         """`trace` is a run of the harness."""
         driving = [exchange for exchange in trace.answered if exchange.dialect and not exchange.aside]
-        exchange = next((each for each in driving if images_in(each.request.messages)), trace.exchanges[0])
+        seeing = (each for each in driving if each.targets or images_in(each.request.messages))
+        exchange = next(seeing, trace.exchanges[0])
         dialect = dialect_in_trace(trace.case.settings, exchange)
+        if isinstance(dialect, DeclaredDialect) and exchange.space:
+            named = (
+                NamedElement(each.bounds, each.bounds.center, each.element.description, each.name, each.name)
+                for each in exchange.targets
+                if each.bounds and each.element
+            )
+            dialect = with_targets(dialect, Targets(exchange.space, [*named]))
         self.prompt = Prompt(exchange.request, exchange.number, dialect, exchange.space)
         self.verbs = verbs_of(self.prompt.dialect)
         self.startup_calls = trace.calls_by_request.get(0, Counter())

@@ -7,6 +7,7 @@ import os
 import shlex
 import sys
 import time
+from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -26,7 +27,7 @@ def ask(messages):
     for attempt in itertools.count(1):
         try:
             return json.load(urlopen(request))["choices"][0]["message"]["content"] or ""
-        except OSError as error:
+        except (OSError, HTTPException) as error:
             if attempt == 3 or getattr(error, "code", 500) == 400:
                 raise
             time.sleep(int(error.headers.get("retry-after", 2)) if isinstance(error, HTTPError) else 2)
@@ -36,9 +37,11 @@ def ask(messages):
 def run(prompt, look, perform):
     """`look` returns a block of a message. `perform` takes a command's words, and raises if it fails."""
     history = [{"role": "system", "content": prompt}, {"role": "user", "content": os.environ["SIMDESK_TASK"]}]
+    turns = []
     for _ in range(40):
-        reply = ask([*history, {"role": "user", "content": [look()]}])
-        if [message["content"] for message in history[-8::2]] == [reply] * 4:
+        reply = ask([*history, {"role": "user", "content": [view := look()]}])
+        turns.append((view, reply))
+        if turns[-5:] == turns[-1:] * 5:
             sys.exit("The model repeats itself.")
         outcome = "Done."
         try:

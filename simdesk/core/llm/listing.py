@@ -139,10 +139,11 @@ def _fits(node: Node, entries: Sequence[_ListedElement]) -> Iterator[tuple[tuple
             yield doubts, (found.start(), len(line)), index
 
 
-def listed_tree(messages: Sequence[Message], trees: Sequence[Sequence[Node]]) -> int | None:
+def listed_tree(messages: Sequence[Message], trees: Sequence[Sequence[Node]], may_omit: bool = False) -> int | None:
     """Returns the index of the tree that the newest listing contradicts least, or None if there is no listing.
 
-    Of the trees that fit equally well, the last is taken.
+    Of the trees that fit equally well, the last is taken. With `may_omit`, an element that is not listed says nothing
+    against a tree, since a harness may overlook a part of the screen.
     """
     shown = ([node for node in tree if node.name and node.visible] for tree in reversed(trees))
     if not (lines := next(filter(None, (newest_listing(messages, nodes) for nodes in shown if nodes)), [])):
@@ -151,10 +152,14 @@ def listed_tree(messages: Sequence[Message], trees: Sequence[Sequence[Node]]) ->
     stated = {(fact.kind, fact.subject) for tree in facts for fact in tree if fact.is_stated}
     stated_kinds = {kind for kind, _ in stated}
 
-    def contradictions(index: int) -> int:
+    def contradictions(index: int) -> tuple[int, int]:
         # Some harnesses list the elements that are out of view, and some do not.
-        omitted = sum(fact.is_visible and not fact.is_stated and fact.kind in stated_kinds for fact in facts[index])
-        return omitted + len(stated - {(fact.kind, fact.subject) for fact in facts[index]})
+        omitted = [
+            fact for fact in facts[index] if fact.is_visible and not fact.is_stated and fact.kind in stated_kinds
+        ]
+        omitted_values = sum(fact.kind.startswith("value") for fact in omitted)
+        untrue = stated - {(fact.kind, fact.subject) for fact in facts[index]}
+        return len(untrue) + omitted_values, 0 if may_omit else len(omitted)
 
     return min(reversed(range(len(trees))), key=contradictions)
 

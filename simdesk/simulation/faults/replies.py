@@ -11,7 +11,7 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from simdesk.core.computer.actions import Action, Click, Screenshot, Wait, map_points
+from simdesk.core.computer.actions import Action, Clear, Click, Screenshot, Type, Wait, map_points
 from simdesk.core.computer.geometry import THOUSANDTHS, Point, project
 from simdesk.core.llm.conversation import Block, Call, Reply, Text, Thinking, images_in
 from simdesk.core.scenario.faults import Detour, Fault
@@ -82,9 +82,13 @@ def _several_calls(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
 def _detour(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
     """Replaces the reply with calls for the detour's actions.
 
-    The fault waits for a request that has an image, since a real model would look at the screen before it aims.
+    The fault waits for a request that shows the screen, since a real model would look at that before it aims.
     """
-    if not isinstance(fault, Detour) or not (space := prompt.space) or not images_in(prompt.request.messages):
+    targets = prompt.dialect.targets if isinstance(prompt.dialect, DeclaredDialect) else None
+    elements = targets.elements if targets else ()
+    if not isinstance(fault, Detour) or not (space := prompt.space):
+        return None
+    if not (elements or images_in(prompt.request.messages)):
         return None
 
     def to_model_space(point: Point) -> Point:
@@ -93,6 +97,10 @@ def _detour(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
         return Point(x - 1 if point.x == THOUSANDTHS.width else x, y - 1 if point.y == THOUSANDTHS.height else y)
 
     actions = [map_points(action, to_model_space) for action in fault.actions]
+    if [*map(type, actions)] == [Type] and not can_encode(prompt, *actions):
+        # The format may take text only together with a field.
+        fields = [element for element in elements if element.target.endswith(" textbox")]
+        actions = [Click(fields[0].center), Clear(), *actions] if fields else actions
     if fault.via:
         verbs = [verb for verb in verbs_of(prompt.dialect) if verb.path.startswith(fault.via)]
         prompt = dataclasses.replace(prompt, dialect=with_verbs(prompt.dialect, verbs))

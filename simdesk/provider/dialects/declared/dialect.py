@@ -16,7 +16,7 @@ from simdesk.core.llm.reply_format import ReplyFormat, each_template
 from simdesk.core.llm.tool_schema import schema_error
 from simdesk.provider.apis.fields import Json, dump_json, load_object
 from simdesk.provider.dialects.code_decode import decode_program
-from simdesk.provider.dialects.declared.calls import FAIL, TOOLSET, CallForm
+from simdesk.provider.dialects.declared.calls import FAIL, FIXED_KEYS, TOOLSET, CallForm
 from simdesk.provider.dialects.declared.reader import FoundCall, ReplyReader
 from simdesk.provider.dialects.declared.targets import Targets
 from simdesk.provider.dialects.declared.template import Template
@@ -205,7 +205,8 @@ class DeclaredDialect(JsonToolDialect):
     def _validate(self, verb: Verb, verb_arguments: Json) -> None:
         form = next(form for form in self.forms if form.verb.tool == verb.tool)
         if not form.agrees_with(verb_arguments):
-            raise UnsupportedAction(f"the format has no way to write that {form.action}")
+            is_key = form.action in FIXED_KEYS
+            raise UnsupportedAction("it has calls only for certain keys" if is_key else f"it has only {form.action}")
 
     def write(self, reply: Reply) -> Reply:
         """Returns the reply with its prose and plain calls in the format. Raises `UnsupportedAction` if it cannot."""
