@@ -20,6 +20,7 @@ NAMES = [
     "traces",
     "scaling",
     "x11",
+    "browser",
 ]
 
 machine = f"{os.cpu_count()} cores, {platform.machine()}, load {os.getloadavg()[0]:.1f}"

@@ -1,5 +1,6 @@
 """Input, then a screenshot at once, through real tools while every core is busy."""
 
+import contextlib
 import io
 import json
 import os
@@ -47,15 +48,21 @@ def mistakes(tool, rounds):
     return wrong_frames, len({text for *_, text in plan} - set(typed))
 
 
-def main():
+@contextlib.contextmanager
+def every_core_busy():
     loops = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(os.cpu_count())]
     try:
+        yield
+    finally:
+        for loop in loops:
+            loop.kill()
+            loop.wait()
+
+
+def main():
+    with every_core_busy():
         for tool in TEXTS:
             start = time.perf_counter()
             frames, texts = mistakes(tool, ROUNDS)
             seconds = time.perf_counter() - start
             print(f"{tool}: {frames} wrong frames and {texts} wrong texts in {ROUNDS} rounds, {seconds:.0f} s")
-    finally:
-        for loop in loops:
-            loop.kill()
-            loop.wait()

@@ -17,7 +17,7 @@ windows:
           - set: {label: Status, value: Sent}
       - {label: Status, value: Draft}
 
-faults: {kind: busy-tree, call: 2}
+faults: {kind: busy-tree, call: 3}
 
 goals:
   - textbox: Message

@@ -62,6 +62,11 @@ class ElementComparison:
 
     def done(self, events: Sequence[InputEvent]) -> Iterator[Input]:
         """`events` are those that have had an effect, with any paste replaced by its text."""
+        if self._clears and Type("") in self._asked:
+            # The field is only to be emptied, so no text ends its preparation.
+            points = [self._aimed_point(event.element) if event.element else None for event in events]
+            yield from (Click(point) for point in dict.fromkeys(points) if point)
+            events = [event for event, point in zip(events, points, strict=True) if not point]
         to_fill = {event.element.path for event in events if event.element and self._is_fill(event)}
         clicks: dict[str, Point] = {}
         """The first click on each field that is still being prepared for its text."""
@@ -115,6 +120,7 @@ class ElementComparison:
         point = self._point_for(element)
         others = [each.action for each in (*earlier, *later) if each.element and element.holds(each.element)]
         is_clicked = any(isinstance(each, Click | ButtonDown) or _has_verb(each, "press") for each in others)
+        is_clicked |= any(_has_verb(each.action, "focus") and each.element == element for each in earlier)
         # To give the focus counts as a click only where it does the work of one.
         is_used = self._aimed_point(element) or (self._aims and any(map(_text_of, others)))
         if action.verb == "press" or (action.verb == "focus" and is_used and not is_clicked):

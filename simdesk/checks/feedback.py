@@ -80,7 +80,8 @@ def _describe_told(messages: tuple[Message, ...]) -> str:
 
 def _unrecovered_failures(step: Step) -> Iterator[InputEvent]:
     """Yields the step's failed inputs that the harness did not make up for with later input."""
-    events = step.of(InputEvent)
+    # A page does not tell a browser that an input has had no effect.
+    events = step.of(InputEvent) if step.face != "browser" else []
     for index, event in enumerate(events):
         if not event.receipt.code:
             continue

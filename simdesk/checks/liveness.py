@@ -47,7 +47,7 @@ from simdesk.core.trace.verdict import NO_GOAL, Detail, Status, Verdict, without
 _STEP_WORDS = "turns|steps|iterations|rounds|calls|actions|loops?"
 _MENTIONS_OWN_LIMIT = re.compile(
     rf"max.{{0,15}}({_STEP_WORDS}).{{0,20}}(exceed|reach)"
-    rf"|(exceed|reach|hit|out of|too many|after \d).{{0,20}}({_STEP_WORDS})"
+    rf"|(exceed|reach|hit|out of|too many|after \d).{{0,30}}({_STEP_WORDS})"
     r"|(step|turn|iteration|round|recursion|request|usage|cost|time)[ _]?(limit|budget)|budget.{0,12}exceed|deadline",
     re.IGNORECASE,
 )

@@ -11,6 +11,9 @@ from simdesk.core.llm.listing import COMPARED_TREES, listed_tree
 from simdesk.core.trace.events import Event, FaultInjected, InputEvent, Trace, TreeEvent
 from simdesk.core.trace.verdict import Detail, Verdict
 
+_FAILED_READ = {"busy-tree"}
+"""A harness can notice this fault, and so must not pass its earlier listing off as a new one."""
+
 
 def judge_listings(trace: Trace) -> Iterator[Verdict]:
     """Judges a harness whose model depends on a listing: it gets no picture, or it aims by the listing's ids."""
@@ -18,6 +21,8 @@ def judge_listings(trace: Trace) -> Iterator[Verdict]:
     declaration = trace.case.settings.format
     if not trace.of(TreeEvent) or (has_pictures and not (declaration and "{id}" in str(declaration.actions))):
         return
+    tree_faults = {event.fault.kind for event in trace.of(FaultInjected) if event.fault.effective_port == "tree"}
+    has_unnoticeable_fault = bool(tree_faults - _FAILED_READ)
     all_steps = steps(trace)
     later = {id(event) for step in all_steps for event in step.of(TreeEvent)}
     trees = [event for event in trace.of(TreeEvent) if id(event) not in later]
@@ -40,7 +45,7 @@ def judge_listings(trace: Trace) -> Iterator[Verdict]:
             continue
         if any(event is trees[index] for event in fresh):
             yield Verdict("pass", "the model is always shown the newest listing")
-        elif not any(event.fault.effective_port == "tree" for event in trace.of(FaultInjected)):
+        elif not has_unnoticeable_fault:
             evidence = {
                 "sent": "a listing of a tree that was read before the last action",
                 "cost": "the model acts on a screen that is no longer there",
@@ -71,7 +76,8 @@ def _trees_after_last_input(step: Step) -> list[TreeEvent]:
 
 def _has_changed_screen(step: Step) -> bool:
     assert step.next_exchange
-    is_plain = not (step.desktop_faults or step.driver_failed or step.user_intervened or step.runs_a_program)
+    is_excused = step.desktop_faults - _FAILED_READ or (step.desktop_faults and step.told == "error")
+    is_plain = not (is_excused or step.driver_failed or step.user_intervened or step.runs_a_program)
     return is_plain and bool(step.inputs) and step.exchange.screen != step.next_exchange.screen
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 from pathlib import Path
@@ -8,7 +9,7 @@ from PIL import Image
 from simdesk.core.computer.actions import Click, KeyDown, KeyUp, Move, Press, Type
 from simdesk.core.computer.driver import APPLIED, DriverError, Operate
 from simdesk.core.computer.geometry import Point
-from simdesk.core.scenario.faults import DISMISS_BUTTON, FAULT_KINDS
+from simdesk.core.scenario.faults import DISMISS_BUTTON, FAULT_KINDS, KEYBOARD_TITLE
 from simdesk.core.trace.events import FaultInjected, InputEvent
 from simdesk.runner.command import CommandHarness
 from simdesk.runner.episode import run_case
@@ -61,6 +62,54 @@ def token(simulation):
 
 def test_every_kind_has_a_test():
     assert {name for name, kind in FAULT_KINDS.items() if "request" not in kind.ports} == COVERED
+
+
+@covers("device-offline")
+def test_a_device_is_offline_for_one_call(simulation, port):
+    if port == "input":
+        assert simulation.computer.act(Type("a")).message.startswith("device offline")
+    else:
+        with pytest.raises(DriverError, match="device offline"):
+            CALLS[port](simulation.computer)
+    assert (simulation.computer.act(Type("b")), note(simulation)) == (APPLIED, ">b")
+
+
+@covers("busy-tree")
+def test_a_busy_screen_gives_no_tree_once(simulation):
+    with pytest.raises(DriverError, match="could not get idle state"):
+        simulation.computer.tree()
+    assert simulation.computer.tree().nodes
+
+
+@covers("unauthorised-device")
+def test_an_unauthorised_device_stays_so(simulation, port):
+    with contextlib.suppress(DriverError):
+        CALLS[port](simulation.computer)
+    assert (simulation.computer.act(Type("a")).code, note(simulation)) == ("PERMISSION_DENIED", ">")
+
+
+@covers("rotation")
+def test_a_rotation_swaps_the_sides_and_keeps_the_text(simulation, port):
+    CALLS[port](simulation.computer)
+    assert picture(simulation.computer.screenshot()).size == picture(simulation.first_picture).size[::-1]
+    assert note(simulation) == ">"
+
+
+@covers("covering-keyboard")
+def test_a_keyboard_covers_the_bottom_and_leaves_the_focus(simulation, port):
+    CALLS[port](simulation.computer)
+    keyboard, area = node(simulation, window=KEYBOARD_TITLE).bounds, simulation.computer.area
+    assert keyboard.width == area.width and keyboard.y > area.height // 3
+    assert (simulation.computer.act(Type("a")), note(simulation)) == (APPLIED, ">a")
+
+
+@covers("permission-dialog")
+def test_a_permission_dialog_takes_the_keyboard_until_it_is_answered(simulation, port):
+    CALLS[port](simulation.computer)
+    simulation.computer.act(Type("a"))
+    click(simulation, button="Allow")
+    simulation.computer.act(Type("b"))
+    assert note(simulation) == ">b"
 
 
 @covers("popup")

@@ -68,9 +68,9 @@ def _shell(command: str, arguments: list[str], backend: ProgramBackend) -> None:
     else:
         # Unlike `shell`, this quotes all arguments but the first, has one stream, and gives no exit status.
         line = " ".join([*arguments[:1], *("'" + each.replace("'", "'\\''") + "'" for each in arguments[1:])])
-    result = _call(backend, "shell", line)
-    backend.write_stdout(result["stdout"] + (result["stderr"] if command == "exec-out" else b""))
-    if command == "shell" and result["stderr"]:
+    result = _call(backend, command.removesuffix("-out"), line)
+    backend.write_stdout(result["stdout"])
+    if result["stderr"]:
         backend.warn(result["stderr"].decode(errors="replace").removesuffix("\n"))
     if command == "shell" and result["status"]:
         raise SystemExit(result["status"])

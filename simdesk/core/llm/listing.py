@@ -46,8 +46,18 @@ def newest_listing(messages: Sequence[Message], nodes: Sequence[Node]) -> list[s
     for message in reversed(messages):
         lines = [line for text in texts_in([message]) for line in _lines(text)]
         if message.role != "assistant" and _count_listed(lines, nodes) >= min(_MIN_LISTED_NODES, len(nodes)):
-            return lines
+            return _listing_among(lines, nodes)
     return []
+
+
+def _listing_among(lines: list[str], nodes: Sequence[Node]) -> list[str]:
+    """Returns the paragraphs that give the nodes ids. The others, such as a history, may name what is gone."""
+    places = [entry.place for entry in _entries_by_node(nodes, lines).values()]
+    if len(places) < _MIN_LISTED_NODES - 1:
+        return lines
+    blanks = [-1, *(place for place, line in enumerate(lines) if not line.strip()), len(lines)]
+    start = max(place for place in blanks if place < min(places)) + 1
+    return lines[start : min(place for place in blanks if place > max(places))]
 
 
 def _lines(text: str) -> list[str]:
@@ -78,6 +88,8 @@ def _lines_of(node: Node, lines: Sequence[str]) -> list[str]:
 
 class _ListedElement(NamedTuple):
     id: str
+    place: int
+    """The index of its line."""
     line: str
     """Without the id, since the name of a calculator's button may be the id of another."""
     content: str = ""
@@ -87,10 +99,10 @@ class _ListedElement(NamedTuple):
 def _entries(lines: Sequence[str], id_style: re.Pattern[str]) -> list[_ListedElement]:
     entries: list[_ListedElement] = []
     content_indent = None
-    for line in lines:
+    for place, line in enumerate(lines):
         indent = len(line) - len(line.lstrip())
         if found := id_style.search(line):
-            entries.append(_ListedElement(found[1], line[: found.start(1)] + line[found.end(1) :]))
+            entries.append(_ListedElement(found[1], place, line[: found.start(1)] + line[found.end(1) :]))
             content_indent = indent
         elif content_indent is not None and indent > content_indent:
             entries[-1] = entries[-1]._replace(content=f"{entries[-1].content}\n{line}")
@@ -100,14 +112,16 @@ def _entries(lines: Sequence[str], id_style: re.Pattern[str]) -> list[_ListedEle
 
 
 def listed_ids(nodes: Sequence[Node], lines: Sequence[str]) -> dict[str, str]:
-    """Returns the id that the listing gives each of the nodes that have one.
-
-    A line may hold several things that look like an id. The style that accounts for the most nodes is the listing's.
-    """
-    return max((_assign_ids(nodes, _entries(lines, id_style)) for id_style in _ID_STYLES), key=len)
+    """Returns the id that the listing gives each of the nodes that have one."""
+    return {node_id: entry.id for node_id, entry in _entries_by_node(nodes, lines).items()}
 
 
-def _assign_ids(nodes: Sequence[Node], entries: Sequence[_ListedElement]) -> dict[str, str]:
+def _entries_by_node(nodes: Sequence[Node], lines: Sequence[str]) -> dict[str, _ListedElement]:
+    """A line may hold several things that look like an id. The style that accounts for the most nodes is taken."""
+    return max((_assign_entries(nodes, _entries(lines, id_style)) for id_style in _ID_STYLES), key=len)
+
+
+def _assign_entries(nodes: Sequence[Node], entries: Sequence[_ListedElement]) -> dict[str, _ListedElement]:
     namesakes: dict[tuple[str, str], list[Node]] = defaultdict(list)
     for node in nodes:
         namesakes[node.name, node.role].append(node)
@@ -121,19 +135,19 @@ def _assign_ids(nodes: Sequence[Node], entries: Sequence[_ListedElement]) -> dic
             # Only their order tells elements of one name apart.
             pairs = zip(best, group, strict=True)
             claims += [(fits[0][0], -len(node.name), (0, 0), index, node.id) for index, node in pairs]
-    ids: dict[str, str] = {}
+    assigned: dict[str, _ListedElement] = {}
     taken = set()
     for *_, index, node_id in sorted(claims):
-        if node_id not in ids and entries[index].id not in taken:
-            ids[node_id] = entries[index].id
+        if node_id not in assigned and entries[index].id not in taken:
+            assigned[node_id] = entries[index]
             taken.add(entries[index].id)
-    return ids
+    return assigned
 
 
 def _fits(node: Node, entries: Sequence[_ListedElement]) -> Iterator[tuple[tuple[bool, ...], tuple[int, int], int]]:
     """Yields the reasons for doubt, the place of the name, and the index of each entry that may be the node's."""
     role = re.compile(f"{node.role}|{_OTHER_ROLE_NAMES.get(node.role, node.role)}", re.IGNORECASE)
-    for index, (_, line, content) in enumerate(entries):
+    for index, (_, _, line, content) in enumerate(entries):
         if found := _find_name(node, line + content):
             doubts = not role.search(line), found.start() >= len(line), node.name not in line + content
             yield doubts, (found.start(), len(line)), index

@@ -125,8 +125,7 @@ class _AdbConnection:
                 pass
         else:
             # The first version has one stream, and no exit status.
-            result = self._call(AdbCall("shell", command))
-            self._send(b"OKAY" + result.stdout + result.stderr)
+            self._send(b"OKAY" + self._call(AdbCall("exec", command)).stdout)
 
     def _read_file_packet(self) -> tuple[bytes, bytes]:
         """Returns a packet's name and data. The number in a DONE packet is a time, and no length."""

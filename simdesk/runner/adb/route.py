@@ -15,7 +15,8 @@ _MAX_COMMAND_LENGTH = 100_000
 
 
 class AdbCall(msgspec.Struct, forbid_unknown_fields=True):
-    service: Literal["state", "shell", "read", "write", "unsupported"]
+    service: Literal["state", "shell", "exec", "read", "write", "unsupported"]
+    """The service "exec" is a shell with one stream for output and errors."""
     subject: str = ""
     """The command line, the path of the file, or what is not supported."""
     data: bytes = b""
@@ -49,10 +50,10 @@ def _perform(phone: Phone, call: AdbCall) -> AdbResult:
     if failure:
         raise TransportError(failure.message)
     match call.service:
-        case "shell" if len(call.subject) > _MAX_COMMAND_LENGTH:
+        case "shell" | "exec" if len(call.subject) > _MAX_COMMAND_LENGTH:
             raise TransportError("shell command too long")
-        case "shell":
-            return AdbResult(*run_shell(phone, call.subject))
+        case "shell" | "exec":
+            return AdbResult(*run_shell(phone, call.subject, has_one_stream=call.service == "exec"))
         case "read":
             return AdbResult(read_file(phone, "failed to stat remote object", call.subject))
         case "write":

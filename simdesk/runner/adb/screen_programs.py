@@ -81,10 +81,11 @@ def _uiautomator(phone: Phone, arguments: list[str], stdin: bytes) -> ProgramOut
 def _hierarchy(phone: Phone, nodes: list[Node]) -> str:
     """A dump has only what is on the screen in the active window, and the bars. It never has the keyboard."""
     device, window_manager = phone.device, phone.device.window_manager
+    is_phone = window_manager.device_spec.kind == "phone"  # Any other scenario has its windows side by side.
     windows = [
         window
         for window in window_manager.shown_layers()
-        if window.active or window is window_manager.panel or window.window_spec.kind == "notice"
+        if not is_phone or window.active or window is window_manager.panel or window.window_spec.kind == "notice"
         if window.window_spec.title != KEYBOARD_TITLE
     ]
     scrolling = {bar.widget.id for window in windows for bar in window.drawing.scrollbars}

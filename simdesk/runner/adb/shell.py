@@ -48,9 +48,12 @@ class ShellOutput(NamedTuple):
     status: int
 
 
-def run_shell(phone: Phone, line: str) -> ShellOutput:
+def run_shell(phone: Phone, line: str, has_one_stream: bool = False) -> ShellOutput:
+    """With `has_one_stream`, errors go to the standard output, in the order in which they occur."""
     shell = _Shell(phone, depth=0)
-    stdout = shell.run(line)
+    stdout = shell.run(line, has_one_stream)
+    if has_one_stream:
+        return ShellOutput(stdout + shell.stderr, b"", shell.status)
     return ShellOutput(stdout, bytes(shell.stderr), shell.status)
 
 
@@ -100,7 +103,7 @@ class _Shell:
         self._phone, self._depth = phone, depth
         self.stderr, self.status = bytearray(), 0
 
-    def run(self, line: str) -> bytes:
+    def run(self, line: str, has_one_stream: bool = False) -> bytes:
         """Returns the standard output."""
         stdout = b""
         try:
@@ -112,6 +115,8 @@ class _Shell:
                     for command in commands:
                         piped = self._run_command(command, piped)
                     stdout += piped
+                    if has_one_stream:
+                        stdout, self.stderr = stdout + self.stderr, bytearray()
         except ProgramError as error:
             self.stderr += _encoded(f"{error}\n")
             self.status = error.status

@@ -185,6 +185,7 @@
 
   const heldKeys = new Set();
   let lastPress = {};
+  let isEnterDown = false;
 
   // A harness may give the modifiers only as flags of an event, without pressing their keys.
   function sendHolding(event, ...inputs) {
@@ -234,12 +235,18 @@
       // Text follows as an event of its own, and only if the harness has sent it.
       const isPlain = !(event.ctrlKey || event.altKey || event.metaKey);
       if (["", "Unidentified"].includes(event.key) || (isPlain && [...event.key].length === 1)) return "not handled";
+      isEnterDown = event.key === "Enter";
       sendHolding(event, { type: "press" });
     },
     keyup(event) {
+      isEnterDown = false;
       if (heldKeys.delete(event.key)) send({ type: "key_up", keys: [event.key] });
     },
-    keypress: (event) => send({ type: "type", text: event.charCode === 13 ? "\n" : String.fromCodePoint(event.charCode) }),
+    keypress({ charCode }) {
+      // A harness may send the key and its character apart, which is still one stroke.
+      if (charCode !== 13 || !isEnterDown) send({ type: "type", text: charCode === 13 ? "\n" : String.fromCodePoint(charCode) });
+      isEnterDown = false;
+    },
     beforeinput(event) {
       if (event.inputType !== "insertText" || !event.data) return "not handled";
       send({ type: "type", text: event.data });

@@ -97,7 +97,7 @@ def _detour(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
         return Point(x - 1 if point.x == THOUSANDTHS.width else x, y - 1 if point.y == THOUSANDTHS.height else y)
 
     actions = [map_points(action, to_model_space) for action in fault.actions]
-    if [*map(type, actions)] == [Type] and not can_encode(prompt, *actions):
+    if [*map(type, actions)] == [Type] and actions != [Type("")] and not can_encode(prompt, *actions):
         # The format may take text only together with a field.
         fields = [element for element in elements if element.target.endswith(" textbox")]
         actions = [Click(fields[0].center), Clear(), *actions] if fields else actions

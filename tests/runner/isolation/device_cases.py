@@ -12,7 +12,9 @@ import textwrap
 
 import pytest
 
-from simdesk.core.computer.geometry import Size
+from simdesk.core.computer.actions import Click
+from simdesk.core.computer.geometry import Point, Size
+from simdesk.core.trace.events import InputEvent
 from simdesk.desktop.x11.xvfb import xvfb
 from tests.runner.isolation.mocks import listening, python, require_namespaces, run, unsupported_reasons
 
@@ -168,18 +170,18 @@ def adb_server(monkeypatch):
 
 
 @pytest.mark.parametrize("x11", [False, True])
-def test_adb_is_a_stand_in_that_refuses(display, adb_server, tmp_path, monkeypatch, x11):
+def test_adb_is_a_stand_in_that_reaches_only_the_simulation(display, adb_server, tmp_path, monkeypatch, x11):
     (tmp_path / "adb").write_text("#!/bin/sh\necho the real adb\n")
     (tmp_path / "adb").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     trace = run(["adb", "shell", "input", "tap", 1, 2], x11=x11)
-    assert trace.ending.output.startswith("adb: simdesk does not simulate adb") and len(unsupported_reasons(trace)) == 1
+    assert (trace.ending.output, [event.action for event in trace.of(InputEvent)]) == ("", [Click(Point(1, 2))])
 
 
 def test_a_client_cannot_reach_the_adb_server(adb_server, simdesk):
     assert "adb at 127.0.0.1" in unsupported_reasons(run(send_to(adb_server.server_address)))[0]
     sim = simdesk.start()
-    with pytest.raises(ConnectionRefusedError, match="does not simulate adb"):
+    with pytest.raises(ConnectionRefusedError, match="use adb from PATH"):
         socket.create_connection(adb_server.server_address)
     assert len(unsupported_reasons(sim.trace)) == 1
 
