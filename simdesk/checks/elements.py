@@ -69,12 +69,14 @@ class ElementComparison:
             events = [event for event, point in zip(events, points, strict=True) if not point]
         to_fill = {event.element.path for event in events if event.element and self._is_fill(event)}
         clicks: dict[str, Point] = {}
-        """The first click on each field that is still being prepared for its text."""
+        """The first click on, or focus of, each field that is still being prepared for its text."""
         for index, event in enumerate(events):
             action, element = event.action, event.element
             if element and element.path in to_fill and not isinstance(action, Scroll):
                 if isinstance(action, Click | ButtonDown):
                     clicks.setdefault(element.path, action.at or event.pointer or element.bounds.center)
+                elif self._aims and _has_verb(action, "focus"):
+                    clicks.setdefault(element.path, element.bounds.center)
                 if text := _text_of(action):
                     to_fill.remove(element.path)
                     at = self._aimed_point(element) or clicks.get(element.path)
