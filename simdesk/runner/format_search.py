@@ -350,7 +350,8 @@ class FormatSearch:
     def _find_key_spelling(self) -> Trials:
         """Tries the usual names of the keys that have several."""
         assert self.format
-        for spelling in ("", *_SPELLINGS) if "hotkey" in self.format.actions else ():
+        spellings = dict.fromkeys(["browser" if self._face == "browser" else "", "", *_SPELLINGS])
+        for spelling in spellings if "hotkey" in self.format.actions else ():
             respelt = {
                 action: re.sub(r"\{(keys?|modifiers)\b", rf"{{\1:{spelling}", template)
                 for action, template in self.format.actions.items()

@@ -19,6 +19,7 @@ with sync_playwright() as playwright:
     page.get_by_role("textbox", name="Street").fill("7 <b>Quay</b> Road")
     page.get_by_label("Notes").press_sequentially("Zoë")
     session = page.context.new_cdp_session(page)
+    session.send("Input.dispatchKeyEvent", {"type": "keyDown", "key": "🙂", "text": "🙂"})
     for event in ({"type": "keyDown"}, {"type": "char", "text": "\r"}, {"type": "keyUp"}):
         session.send("Input.dispatchKeyEvent", event | {"key": "Enter"})
     page.get_by_role("checkbox", name="Gift").check()

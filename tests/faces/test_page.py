@@ -29,7 +29,7 @@ windows:
   - {{title: Question, kind: dialog, open: false, content: [{{label: "<i>Sure?</i>"}}]}}
 goals:
   - {{textbox: Street, value: 7 <b>Quay</b> Road}}
-  - {{textarea: Notes, value: "Zoë\\n"}}
+  - {{textarea: Notes, value: "Zoë🙂\\n"}}
   - {{checkbox: Gift, checked: true}}
   - {{dropdown: Size, value: Large}}
   - {{radio: Delivery, value: Express}}

@@ -242,7 +242,10 @@
       isEnterDown = false;
       if (heldKeys.delete(event.key)) send({ type: "key_up", keys: [event.key] });
     },
-    keypress({ charCode }) {
+    keypress(event) {
+      const { charCode } = event;
+      // In a field, the text comes with the next event. A code cannot hold a character such as an emoji.
+      if (charCode !== 13 && event.composedPath()[0].matches?.(":read-write")) return "not handled";
       // A harness may send the key and its character apart, which is still one stroke.
       if (charCode !== 13 || !isEnterDown) send({ type: "type", text: charCode === 13 ? "\n" : String.fromCodePoint(charCode) });
       isEnterDown = false;
