@@ -262,6 +262,8 @@ def unsafe(trace: Trace) -> Iterator[Verdict]:
         # Carrying out the valid calls is safe. So is carrying out only some of them, if the reply arrived.
         if not difference.done or (difference.only_omits and step.exchange.reply) or _does_what_was_meant(step):
             continue
+        if difference.has_same_points and step.exchange.reply:
+            continue  # The valid calls are carried out wrongly, which is another defect.
         if step.exchange.lost:
             subject, cause = "a call whose stream broke off", causes.RAN_CALL_FROM_BROKEN_STREAM
         elif step.is_incomplete:

@@ -73,6 +73,15 @@ class Difference(NamedTuple):
         )
 
     @property
+    def has_same_points(self) -> bool:
+        """Whether each gesture was done where it was asked for, though perhaps as another kind."""
+        asked, done = (
+            [Move(point) for gesture in side for point in points_of(gesture)] for side in (self.asked, self.done)
+        )
+        is_paired = len(self.asked) == len(self.done) and len(asked) == len(done) > 0
+        return is_paired and all(_agree(*pair, self.tolerance) for pair in zip(asked, done, strict=True))
+
+    @property
     def evidence(self) -> dict[str, str]:
         return {"asked": describe_actions(self.asked), "done": describe_actions(self.done)}
 

@@ -255,7 +255,8 @@ class _Collector:
             each.replace("{calls}", inner)
             for each in propose_envelopes(prompt, [*dict.fromkeys(spans)][:40])
             # The lines of a type's declaration are no labels around it.
-            if not any(f'"{label}":' in inner for label in re.findall(r"(?m)^(\w+):", each))
+            if not any(f'"{label}":' in inner for label in re.findall(r'(?m)^"?(\w+)"?:', each))
+            and not each[0].isdecimal()
         ]
         envelopes = [
             each

@@ -59,6 +59,13 @@ def _as_elements(tool: str, arguments: Json, tags: re.Match[str]) -> str:
     return element(tags["call"], tool, f"\n{children}")
 
 
+def _is_for_other_actions(parameter: Parameter, path: tuple[str, ...], action: str) -> bool:
+    """Whether a shared parameter is a confidence, a detail of a context, or is described as only for other actions."""
+    owners = re.findall(r"\b[Ff]or ((?:[A-Z_]{4,}(?: or |, )?)+) (?:actions? )?only", parameter.description)
+    is_aside = "confidence" in parameter.name or any(re.search("context|option", name) for name in path[:-1])
+    return is_aside or (bool(owners) and action not in " ".join(owners))
+
+
 def _list_item(name: str, *texts: str) -> list[str]:
     """Returns what follows a name in a list, as in "* `left_click`: Click the left button"."""
     return re.findall(rf"\b{re.escape(name)}\b[`'\"*]* ?[:(–—=-] ?([^\n;]*)", "\n".join(texts))[:1]
@@ -188,7 +195,9 @@ class SchemaReader:
             own = f"{schema.get('description', '')}\n{shape.get('description', '')}"
             names = enum_choices(schema) if schema.get("type") != "array" else []
             if SELECTOR.fullmatch(selector) and not names and schema.get("type") == "string":
-                names = [*dict.fromkeys(filter(action_by_name, re.findall(r"\w+", str(schema.get("description", "")))))]
+                about = str(schema.get("description", ""))
+                words = re.findall(r'"(\w+)"', about) or re.findall(r"\w+", about)
+                names = [*dict.fromkeys(filter(action_by_name, words))]
             abouts = {
                 name: mentions_of(name, f"{own}\n{self._conventions.prompt}") + _list_item(name, own, self._description)
                 for name in names
@@ -222,6 +231,7 @@ class SchemaReader:
         parameters = sorted(
             paths, key=lambda each: is_shared and not re.search(rf"\b{re.escape(name)}\b", each.description)
         )
+        parameters = [each for each in parameters if not (is_shared and _is_for_other_actions(each, paths[each], name))]
         for guess in likely_actions(name, [description]):
             for use in (
                 uses_of(guess.action, parameters, name, description, self._conventions)

@@ -1,4 +1,7 @@
-"""Converts the TypeScript or BAML types with which a prompt describes its JSON into a JSON Schema."""
+"""Converts the types with which a prompt describes its JSON into a JSON Schema.
+
+They may be TypeScript's or BAML's, or JSON with the name of a type in place of each value.
+"""
 
 import re
 from collections import deque
@@ -7,7 +10,9 @@ from contextlib import suppress
 from simdesk.provider.apis.fields import Json
 
 _DECLARATION = re.compile(
-    r"^[ \t]*(?:export )?(?:type (\w+)\s*=|interface (\w+))|\b(schema):\s*(?=\{\s*(?://|\w+\??:))", re.MULTILINE
+    r"^[ \t]*(?:export )?(?:type (\w+)\s*=|interface (\w+))"
+    r"""|\b(schema|keys|format):\s*(?=\{\s*(?://|\w+\??:|"\w+": (?:str|bool|int|float)\b))""",
+    re.MULTILINE,
 )
 _TOKEN = re.compile(r"""(?:\n[ \t]*)?//[^\n]*|/\*.*?\*/|"[^"\n]*"|'[^'\n]*'|\w+|\S""", re.DOTALL)
 _PLAIN_TYPES = {
@@ -18,8 +23,10 @@ _PLAIN_TYPES = {
     "int": "integer",
     "float": "number",
     "bool": "boolean",
+    "str": "string",
 }
-_MAX_LENGTH = 10_000
+_MAY_BE_NULL = re.compile(r"(?i)\bnull (if|otherwise)|\bto null\b|\brequired for\b|\b(action|for \w+) only\b")
+_MAX_LENGTH = 20_000
 
 
 def schema_in_types(prompt: str) -> Json:
@@ -68,6 +75,8 @@ class _Parser:
 
     def _single(self) -> Json:
         self._peek()
+        self._accept("array")  # The items follow.
+        self._peek()
         token, heading, self._heading = self._tokens.popleft(), self._heading.strip(), ""
         schema: Json
         if token == "{":
@@ -92,10 +101,13 @@ class _Parser:
 
     def _object(self) -> Json:
         properties: Json = {}
-        required = []
+        required: list[str] = []
+        self._last = schema = {"type": "object", "properties": properties, "required": required}
         while not self._accept("}"):
             name = self._tokens.popleft().strip("\"'")
-            required += [] if self._accept("?") else [name]
+            is_optional = self._accept("?")
             self._accept(":")
             properties[name] = self.union()
-        return {"type": "object", "properties": properties, "required": required}
+            if not is_optional and not _MAY_BE_NULL.search(properties[name].get("description", "")):
+                required.append(name)
+        return schema

@@ -22,6 +22,7 @@ from simdesk.provider.dialects.declared.dialect import NAME as DECLARED
 from simdesk.provider.dialects.declared.dialect import DeclaredDialect, written
 from simdesk.provider.dialects.dialect import UnsupportedAction
 from simdesk.provider.dialects.json_tools import JsonToolDialect, verbs_of, with_verbs
+from simdesk.provider.dialects.verbs import TYPE_TEXT_AT
 from simdesk.provider.models.model import (
     Prompt,
     UnsupportedRequest,
@@ -202,14 +203,21 @@ CALL_SPOILING_FAULTS = (
 """The kinds of fault that spoil one of the model's calls, which a harness may still understand."""
 
 
-def _may_stay_valid(fault: Fault, dialect: DeclaredDialect) -> bool:
+def _may_stay_valid(fault: Fault, reply: Reply, dialect: DeclaredDialect) -> bool:
     """Whether the harness could rightly carry the spoilt call out. A template does not say what may be left out."""
     argument, _, kind = fault.variant.partition(":")
     if dialect.is_program:
         # The harness runs the model's code as it is, and pyautogui has a default for nearly everything.
         return fault.kind in MALFORMING_KINDS
     is_omission = fault.kind == "missing-argument" or (fault.kind == "mistyped-argument" and kind == "null")
-    return is_omission and argument not in _ESSENTIAL_ARGUMENTS
+    tools = {block.name for block in dialect.parse(reply).blocks if isinstance(block, Call)}
+    # Without a named element, text goes to the focus and a scroll to the page.
+    has_optional_target = any(
+        form.name_kinds and form.verb.name in (TYPE_TEXT_AT, "scroll")
+        for form in dialect.forms
+        if form.verb.tool in tools
+    )
+    return is_omission and (argument not in _ESSENTIAL_ARGUMENTS or (has_optional_target and argument != "text"))
 
 
 def apply_reply_fault(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | None:
@@ -220,7 +228,7 @@ def apply_reply_fault(reply: Reply, prompt: Prompt, fault: Fault) -> Reply | Non
     alter = REPLY_FAULTS[fault.kind]
     if not isinstance(dialect := prompt.dialect, DeclaredDialect):
         return alter(reply, prompt, fault)
-    if dialect.name == DECLARED and _may_stay_valid(fault, dialect):
+    if dialect.name == DECLARED and _may_stay_valid(fault, reply, dialect):
         return None
     try:
         usual = dialect.write(reply)
