@@ -80,7 +80,6 @@ INSPECT = Environment("inspect", "inspect-ai", "0.3.298", ("anthropic", "openai"
 BROWSER_USE = Environment("browser-use", "browser-use", "0.13.14")
 STAGEHAND = Environment("stagehand", "@browserbasehq/stagehand", "3.7.3", npm=True)
 MIDSCENE = Environment("midscene", "@midscene/web", "1.13.1", ("playwright",), npm=True)
-SKYVERN = Environment("skyvern", "skyvern", "1.0.56", ("skyvern[local]",))
 MAGNITUDE = Environment("magnitude", "magnitude-core", "0.3.1", npm=True)
 SMOLAGENTS = Environment("smolagents", "smolagents", "1.26.0", ("helium", "openai", "selenium"))
 PLAYWRIGHT_MCP = Environment("playwright-mcp", "@playwright/mcp", "0.0.86", ("@openai/agents", "zod"), npm=True)
