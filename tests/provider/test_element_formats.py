@@ -88,7 +88,12 @@ def test_a_model_that_aims_by_ids_asks_for_a_listing_and_not_for_a_picture():
 
 
 def test_each_action_gets_the_call_whose_name_implies_it():
-    templates = {"click_and_type": "ADD {id} {text}", "fill": "SET {id} {text}", "press_tab": "TAB", "select_all": "ALL"}
+    templates = {
+        "click_and_type": "ADD {id} {text}",
+        "fill": "SET {id} {text}",
+        "press_tab": "TAB",
+        "select_all": "ALL",
+    }
     field = NamedElement(Rect(0, 0, 9, 9), Point(4, 4), "the Name textbox", "Name", "7")
     dialect = declared_dialect(ReplyFormat(actions=templates), CoordinateGrid())
     dialect = with_targets(dialect, Targets(Size(99, 99), [field]))

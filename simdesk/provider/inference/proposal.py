@@ -225,7 +225,8 @@ class _Collector:
         # A call for keys may type text too, but then a reply could not be told from one that presses a key.
         for_keys = {call.candidate.template for call in calls if call.action == "hotkey" and call.candidate.is_certain}
         for action, candidate, own_envelope in calls:
-            if action == "type" and candidate.template.replace("{text}", "{keys}") in for_keys:
+            is_guess = action == "type" and candidate.penalty >= LIKELY_PENALTY
+            if is_guess and candidate.template.replace("{text}", "{keys}") in for_keys:
                 continue
             if own_envelope != envelope:
                 candidate = candidate._replace(

@@ -34,7 +34,9 @@ def schema_in_types(prompt: str) -> Json:
     types: Json = {}
     for found in _DECLARATION.finditer(prompt):
         with suppress(IndexError, RecursionError):
-            types[found[1] or found[2] or found[3]] = _Parser(prompt[found.end() : found.end() + _MAX_LENGTH]).union()
+            types[found[1] or found[2] or found[3]] = _Parser(
+                prompt[found.end() : found.end() + _MAX_LENGTH]
+            ).declaration()
     roots = [name for name in types if f"#/$defs/{name}'" not in str(types)]
     return types[max(roots, key=lambda name: str(types[name]).count("$ref"))] | {"$defs": types} if roots else {}
 
@@ -58,6 +60,11 @@ class _Parser:
 
     def _accept(self, *marks: str) -> bool:
         return self._peek() in marks and bool(self._tokens.popleft())
+
+    def declaration(self) -> Json:
+        """Comments on the lines below a declaration are about it, too."""
+        schema = self.union()
+        return schema | {"description": f"{schema.get('description', '')} {self._heading}".strip()}
 
     def union(self) -> Json:
         self._accept("|")
