@@ -7,32 +7,10 @@ the same in every template, as the prompt gives them. So a bug in the harness ca
 import re
 from collections.abc import Generator, Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from simdesk.checks.comparison import is_same_but_for_position
-from simdesk.checks.gestures import to_gestures
-from simdesk.core.computer.actions import (
-    Action,
-    ButtonDown,
-    ButtonUp,
-    Clear,
-    Click,
-    Drag,
-    Finish,
-    Input,
-    KeyDown,
-    KeyUp,
-    Move,
-    Press,
-    Screenshot,
-    Scroll,
-    Type,
-    Wait,
-    points_of,
-)
-from simdesk.core.computer.geometry import Point
+from simdesk.core.computer.actions import Click, Finish, Press, Screenshot, Type, Wait
 from simdesk.core.llm.reply_format import Detection, ReplyFormat
 from simdesk.core.trace.events import Face
 from simdesk.provider.dialects.declared.calls import FIXED_KEYS
@@ -40,36 +18,8 @@ from simdesk.provider.dialects.declared.coordinates import STATED
 from simdesk.provider.dialects.declared.validation import FORMAT_SETTING
 from simdesk.provider.inference.proposal import LIKELY_PENALTY, Proposal, repeats_envelope, whole_replies
 from simdesk.provider.inference.ranking import CallCandidate
+from simdesk.runner.format_probes import FIELD, PROBES, TEXT, Probe, Reaction
 
-FIELD, LIST = Point(0, 0), Point(1, 1)
-"""These stand for two elements of the trial's scenario, in a probe's actions."""
-_TEXT = "Tea, 4.50"
-_SCROLL = (Scroll(LIST, down=3),), (Scroll(down=3),)
-_PROBES: dict[str, Sequence[Sequence[Action]]] = {
-    "type": [[Type(_TEXT)]],
-    "click_and_type": [[Click(FIELD), Type(_TEXT)]],
-    "hotkey": [[Press(("ctrl", "a"))]],
-    "key": [[Press(("home",))]],
-    "fill": [[Click(FIELD), Clear(), Type(_TEXT)]],
-    **{action: [[Press(chord)]] for action, chord in FIXED_KEYS.items()},
-    "scroll": _SCROLL,
-    "scroll_down": _SCROLL,
-    "scroll_up": [[Scroll(LIST, down=-3)], [Scroll(down=-3)]],
-    "move": [[Move(LIST)]],
-    "double_click": [[Click(FIELD, count=2)]],
-    "triple_click": [[Click(FIELD, count=3)]],
-    "right_click": [[Click(FIELD, "right")]],
-    "middle_click": [[Click(FIELD, "middle")]],
-    "hscroll": [[Scroll(LIST, right=3)], [Scroll(right=3)]],
-    "drag": [[Drag(FIELD, LIST)], [Drag(None, LIST)]],
-    "mouse_down": [[ButtonDown(FIELD)], [ButtonDown()]],
-    "mouse_up": [[ButtonUp(FIELD)], [ButtonUp()]],
-    "key_down": [[KeyDown(("shift",))]],
-    "key_up": [[KeyUp(("shift",))]],
-    "wait": [[Wait(1)]],
-    "screenshot": [[Screenshot()]],
-}
-"""For each action in the order of the trials, what to ask for. The first list that a template can write is used."""
 _ALTERNATIVES = {
     "click_and_type": {"type"},
     "fill": {"type", "hotkey"},
@@ -87,61 +37,6 @@ _MAX_OTHER_READINGS = 6
 _MAX_BASIC_PENALTY = 4
 _GRIDS = ("thousandths", "percent", "fractions", "10000x10000")
 _SPELLINGS = ("x11", "browser", "plain")
-
-
-class Probe(NamedTuple):
-    format: ReplyFormat
-    choices: Sequence[Sequence[Action]]
-
-
-class Reaction(NamedTuple):
-    """What a harness did with one reply."""
-
-    asked: Sequence[Action] = ()
-    """Empty if the format could not write the probe, so that nothing was sent."""
-    done: Sequence[Input] = ()
-    went_on: bool = False
-    has_new_view: bool = False
-    """Whether the next request has a new picture or listing."""
-    ended_well: bool = False
-    is_on_target: bool = False
-    """Whether a click has reached the element that it was aimed at."""
-    field_text: str = ""
-    """What the field holds afterwards. Before a probe that clears it, it is given some text."""
-
-    @property
-    def gestures(self) -> tuple[list[Input], list[Input]]:
-        asked = to_gestures([action for action in self.asked if isinstance(action, Input)], Point(-1, -1))
-        done = to_gestures(self.done, Point(-1, -1))
-        # A harness may park the pointer, or release keys, without being asked.
-        kinds = {type(gesture) for gesture in asked}
-        return asked, [
-            gesture for gesture in done if type(gesture) in kinds or not isinstance(gesture, Move | KeyUp | ButtonUp)
-        ]
-
-    def is_exact(self, compares_direction: bool = False) -> bool:
-        asked, done = self.gestures
-        if not asked:
-            return bool(self.asked) and self.went_on and (self.has_new_view or Screenshot() not in self.asked)
-        if not compares_direction:
-            asked, done = (
-                [
-                    replace(each, right=abs(each.right), down=abs(each.down)) if isinstance(each, Scroll) else each
-                    for each in side
-                ]
-                for side in (asked, done)
-            )
-        return len(asked) == len(done) and all(map(is_same_but_for_position, asked, done))
-
-    @property
-    def ignores_point(self) -> bool:
-        return any(map(points_of, self.asked)) and not any(map(points_of, self.done))
-
-    @property
-    def is_related(self) -> bool:
-        """Whether the harness understood the call, though it may have carried it out wrongly."""
-        asked, done = self.gestures
-        return bool(asked) and [*map(type, asked)] == [*map(type, done)]
 
 
 Trials = Generator[Probe, Reaction, None]
@@ -175,7 +70,7 @@ class FormatSearch:
             for name in ("scroll", "scroll_down")
         }
         first = ["scroll_down", "scroll_up"] if likeliest["scroll_down"] < likeliest["scroll"] else []
-        for action in dict.fromkeys([*first, *_PROBES]):
+        for action in dict.fromkeys([*first, *PROBES]):
             found = self.format.actions.keys() | self.format.replies.keys()
             if action not in _PHONE_KEYS and not found >= _ALTERNATIVES.get(action, {action}):
                 yield from self._find(action, self.proposal.ranked(action, self._click))
@@ -295,13 +190,13 @@ class FormatSearch:
                     for table in ("actions", "replies")
                 },
             )
-            reaction = yield Probe(alone, _PROBES[action])
-            if action == "fill" and reaction.field_text != _TEXT and not candidate.is_certain:
+            reaction = yield Probe(alone, PROBES[action])
+            if action == "fill" and reaction.field_text != TEXT and not candidate.is_certain:
                 continue
             if reaction.is_exact(candidate.is_sign_guessed) and not (candidate.is_declared and reaction.ignores_point):
                 best = candidate, tried
                 is_signed = candidate.is_sign_guessed and action == "scroll" and "{amount:down" in candidate.template
-                if is_signed and not (yield Probe(alone, _PROBES["scroll_up"])).is_exact(compares_direction=True):
+                if is_signed and not (yield Probe(alone, PROBES["scroll_up"])).is_exact(compares_direction=True):
                     # The call may be meant for one way only.
                     one_way = candidate.template.replace("{amount:down", "{amount")
                     best = candidate, self._with("scroll_down", one_way, candidate.is_whole_reply)
@@ -343,7 +238,7 @@ class FormatSearch:
         is_list = bool(re.search(r"\[\s*\{calls\}", self.format.reply))
         for separator in [", "] if is_list else ["\n", "; "]:
             tried = replace(self.format, separator=separator, max_calls=self.proposal.max_calls)
-            if (yield Probe(tried, [[Click(FIELD), Type(_TEXT)]])).is_exact():
+            if (yield Probe(tried, [[Click(FIELD), Type(TEXT)]])).is_exact():
                 self.format = tried
                 return
 

@@ -29,7 +29,8 @@ from simdesk.provider.models.model import Prompt, reply_of
 from simdesk.provider.models.prose import with_completion_marker
 from simdesk.provider.roles import ActorPrompt
 from simdesk.runner.episode import Harness, run_episode
-from simdesk.runner.format_search import FIELD, FormatSearch, Probe, Reaction, Trials
+from simdesk.runner.format_probes import FIELD, Probe, Reaction
+from simdesk.runner.format_search import FormatSearch, Trials
 from simdesk.runner.launch import Launch
 from simdesk.simulation.formats import FormatSource
 from simdesk.simulation.simulation import Simulation
