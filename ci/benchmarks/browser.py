@@ -18,6 +18,8 @@ from simdesk.simulation.simulation import Simulation
 
 SCENARIO = "web-form"
 TIMED_ROUNDS, CHECKED_ROUNDS = 100, 1000
+ROUNDS_IN_A_RUN = 200
+"""A run that sends no request for ten minutes is ended."""
 
 
 def play(count, *options):
@@ -55,5 +57,6 @@ def main():
         f"a round: {1000 * simulated:.0f} ms, on a static page {1000 * static:.0f} ms, {simulated / static:.2f} times"
     )
     with every_core_busy():
-        frames, texts = mistakes(CHECKED_ROUNDS)
+        counts = [mistakes(ROUNDS_IN_A_RUN) for _ in range(CHECKED_ROUNDS // ROUNDS_IN_A_RUN)]
+    frames, texts = map(sum, zip(*counts, strict=True))
     print(f"{frames} wrong frames and {texts} wrong texts in {CHECKED_ROUNDS} rounds")

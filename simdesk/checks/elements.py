@@ -5,6 +5,7 @@ with keys or set its value, and first scroll it into view. Only the element that
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -67,7 +68,7 @@ class ElementComparison:
             points = [self._aimed_point(event.element) if event.element else None for event in events]
             yield from (Click(point) for point in dict.fromkeys(points) if point)
             events = [event for event, point in zip(events, points, strict=True) if not point]
-        to_fill = {event.element.path for event in events if event.element and self._is_fill(event)}
+        to_fill = {event.element.path for event in events if event.element and self._is_fill(event, events)}
         clicks: dict[str, Point] = {}
         """The first click on, or focus of, each field that is still being prepared for its text."""
         for index, event in enumerate(events):
@@ -87,8 +88,13 @@ class ElementComparison:
             elif not isinstance(action, Wait):
                 yield self._snapped(action, element)
 
-    def _is_fill(self, event: InputEvent) -> bool:
-        return bool(event.element and _text_of(event.action) and (self._clears or self._aimed_point(event.element)))
+    def _is_fill(self, event: InputEvent, events: Sequence[InputEvent]) -> bool:
+        """Many harnesses empty a field before any text, though the model has only asked to type."""
+        if not (event.element and _text_of(event.action)):
+            return False
+        earlier = (each.action for each in takewhile(lambda each: each is not event, events))
+        is_emptied = Press not in map(type, self._asked) and any(map(_is_erasing, earlier))
+        return self._clears or is_emptied or self._aimed_point(event.element) is not None
 
     def _aimed_point(self, element: Element) -> Point | None:
         return next((aim.point for aim in self._aims if aim.element.holds(element)), None)
@@ -132,6 +138,12 @@ class ElementComparison:
         elif action.verb in ("scroll", "scroll_by") and self._scrolls:
             is_up = action.value == "up" or action.value.startswith("-")
             yield self._scroll_as_asked(Scroll(element.bounds.center, down=-1 if is_up else 1), element)
+
+
+def _is_erasing(action: object) -> bool:
+    if isinstance(action, Operate):
+        return action.verb == "set_value" and not action.value
+    return isinstance(action, Press) and action.keys in (("backspace",), ("delete",))
 
 
 def _has_verb(action: object, verb: str) -> bool:

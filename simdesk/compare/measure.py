@@ -37,10 +37,12 @@ class ScoreSampler:
 
     def __call__(self, simulation: Simulation, launch: Launch | None = None) -> Ending:
         samples = [_sample(simulation)]
-        self.samples.append(samples)
         simulation.before_request = lambda: samples.append(_sample(simulation))
         ending = self._hang_at_start or self._harness(simulation, launch)
         samples.append(_sample(simulation))
+        # A phase that has shown the need for trials is run again.
+        if not simulation.formats.needs_trials:
+            self.samples.append(samples)
         # A harness that hangs before its first call would hang on every later case too. Its ending is reused for
         # those cases, to avoid waiting for the timeout each time.
         if ending.kind == "hung" and not simulation.trace.events:

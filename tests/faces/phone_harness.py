@@ -1,6 +1,6 @@
 """A harness that drives a phone with the `adb` program, by pixels or by ids, with or without a planted bug.
 
-Usage: phone_harness.py pixels|ids [unquoted | reversed | off-by-one | old-dump | old-size]
+Usage: phone_harness.py pixels|ids [unquoted | reversed | off-by-one | old-dump | old-size | empties-first]
 """
 
 import re
@@ -89,6 +89,8 @@ class Agent:
                 left, top, right, bottom = self.boxes[int(index) + (self.bug == "off-by-one")]
                 adb("shell", "input", "tap", (left + right) // 2, (top + bottom) // 2)
             case "TYPE", [words]:
+                if self.bug == "empties-first":  # This is no bug.
+                    adb("shell", "input", "keyevent", "MOVE_END", *["DEL"] * 20)
                 adb("shell", "input", "text", words if self.bug == "unquoted" else shlex.quote(words))
             case "SWIPE", [x1, y1, x2, y2]:
                 self.swipe(self.point(x1, y1), self.point(x2, y2))

@@ -134,6 +134,30 @@ def test_a_dump_hides_the_keyboard_which_back_closes():
     assert "Full name" in device.dump() and b"mInputShown=false" in device.shell("dumpsys input_method").stdout
 
 
-def test_a_real_program_that_is_not_simulated_is_reported(device):
-    assert device.shell("sendevent /dev/input/event0 1 1 1").status
-    assert "sendevent" in device.simulation.trace.of(Unsupported)[0].reason
+def test_single_touch_events_make_one_gesture(device):
+    device.shell("input motionevent DOWN 10 900; input motionevent MOVE 10 500; input motionevent UP 10 200")
+    assert "Save" in device.dump()
+    device.shell("input motionevent DOWN 10 500; sleep 1; input motionevent UP 10 500")
+    assert device.last_input.button == "right"
+
+
+@pytest.mark.parametrize(
+    ("line", "output", "status"),
+    [
+        ("false || exit 3; echo after", "", 3),
+        ("head -n 1 /sdcard/a; tail -1 /sdcard/a", "one\nthree\n", 0),
+        ("grep -m 1 -A1 o /sdcard/a", "one\ntwo\n", 0),
+        ("cat /sdcard/a | grep -c -e one -e two", "2\n", 0),
+        ("grep -E 'a{99999999999999999999}' /sdcard/a", "", 2),
+        ("am start -a android.intent.action.MAIN -c android.intent.category.HOME > /dev/null", "", 0),
+    ],
+)
+def test_small_programs(device, line, output, status):
+    device.shell("echo one > /sdcard/a; echo two >> /sdcard/a; echo three >> /sdcard/a")
+    assert device.shell(line)[::2] == (output.encode(), status)
+
+
+@pytest.mark.parametrize("line", ["sendevent /dev/input/event0 1 1 1", "cd /sdcard", "am start -d https://a.example"])
+def test_a_real_program_that_is_not_simulated_is_reported(device, line):
+    assert device.shell(line).status
+    assert line.split()[0] in device.simulation.trace.of(Unsupported)[0].reason

@@ -29,6 +29,17 @@ def test_a_planted_bug_fails(cli, aims_by, bug, scenario, check):
     assert outcome.status == 1 and check in results(outcome)[scenario][1]
 
 
+def test_a_harness_may_empty_a_field_before_it_types(cli):
+    outcome = cli("run", "phone-form", "--json", *command("phone", "pixels", "empties-first"))
+    assert (results(outcome), outcome.status) == ({"phone-form": (1, set())}, 0)
+
+
+def test_a_comparison_measures_the_run_that_follows_the_trials(cli):
+    rows = [cli("compare", "phone-form", *command("phone", "pixels")).out.splitlines() for _ in range(2)]
+    first, second = ([line for line in lines if "1.00" in line] for lines in rows)
+    assert first and first == second
+
+
 def test_init_recognises_a_phone(cli, tmp_path):
     outcome = cli("init", "--pytest", "--no-workflow", *command("phone", "ids"))
     assert outcome.status == 0 and "computer     adb" in outcome.out and "1.00 on phone-form" in outcome.out

@@ -18,9 +18,9 @@ _ID_STYLES = tuple(
         re.compile,
         (
             r"""\b(?:id|ref|index|idx|mark|uid)["']?\s*[=:]\s*["']?([\w-]+)""",
-            r"\[([\w-]*\d[\w-]*)\]",
+            r"\[([\w-]{0,40}\d[\w-]{0,40})\]",
             r"^\W*([a-zA-Z]{0,2}\d+)\b",
-            r"[#@](\w*\d\w*)",
+            r"[#@](\w{0,40}\d\w*)",
             r"^\W*\[([\w-]+)\]",
         ),
     )
@@ -37,6 +37,7 @@ _OTHER_ROLE_NAMES = {
 }
 """How HTML, ARIA and Android call the roles."""
 _MIN_LISTED_NODES = 3
+_MAX_CONTENT_LENGTH = 1000
 _COMPARED_LENGTH = 20
 """A harness may shorten a long name or value, so only its start is looked for."""
 
@@ -105,7 +106,8 @@ def _entries(lines: Sequence[str], id_style: re.Pattern[str]) -> list[_ListedEle
             entries.append(_ListedElement(found[1], place, line[: found.start(1)] + line[found.end(1) :]))
             content_indent = indent
         elif content_indent is not None and indent > content_indent:
-            entries[-1] = entries[-1]._replace(content=f"{entries[-1].content}\n{line}")
+            if len(entries[-1].content) < _MAX_CONTENT_LENGTH:
+                entries[-1] = entries[-1]._replace(content=f"{entries[-1].content}\n{line}")
         else:
             content_indent = None
     return entries

@@ -1,5 +1,6 @@
 """Implements the small Unix programs with which a harness handles files and filters output on an Android device."""
 
+import getopt
 import re
 from functools import partial
 
@@ -49,24 +50,38 @@ def _ls(phone: Phone, arguments: list[str], stdin: bytes) -> str:
 
 
 def _grep(phone: Phone, arguments: list[str], stdin: bytes) -> ProgramOutput:
-    flags, operands = _flags(arguments), _operands(arguments)
-    if not set(flags) <= set("EFiveq") or len(operands) != 1:
-        raise phone.unsupported(" ".join(["grep", *arguments]))
-    pattern = re.escape(operands[0]) if "F" in flags else operands[0]
-    if "E" not in flags and "F" not in flags:
-        # A basic expression has the opposite meaning for these characters with and without a backslash.
-        pattern = re.sub(r"\\?[|(){}+?]", lambda found: found[0][1:] or f"\\{found[0]}", pattern)
     try:
-        search = re.compile(pattern.encode(errors="surrogateescape"), re.IGNORECASE if "i" in flags else 0).search
-    except re.error as error:
+        pairs, operands = getopt.gnu_getopt(arguments, "EFivqce:m:A:")
+        options = {name[1]: value for name, value in pairs}
+        limit, after = int(options.get("m", "-1")), int(options.get("A", "0"))
+        patterns = [value for name, value in pairs if name == "-e"] or [operands.pop(0)]
+    except (getopt.GetoptError, ValueError, IndexError):
+        raise phone.unsupported(" ".join(["grep", *arguments])) from None
+    search = _compiled(patterns, options).search
+    lines = _cat(phone, operands, stdin).splitlines(keepends=True)
+    found = [index for index, line in enumerate(lines) if bool(search(line)) != ("v" in options)]
+    found = found[:limit] if limit >= 0 else found
+    shown = sorted({index for first in found for index in range(first, min(first + after + 1, len(lines)))})
+    output = b"%d\n" % len(found) if "c" in options else b"".join(lines[index] for index in shown)
+    return ProgramOutput(b"" if "q" in options else output, status=0 if found else 1)
+
+
+def _compiled(patterns: list[str], options: dict[str, str]) -> re.Pattern[bytes]:
+    if "F" in options:
+        patterns = [*map(re.escape, patterns)]
+    elif "E" not in options:
+        # A basic expression has the opposite meaning for these characters with and without a backslash.
+        patterns = [re.sub(r"\\?[|(){}+?]", lambda found: found[0][1:] or f"\\{found[0]}", each) for each in patterns]
+    try:
+        return re.compile("|".join(patterns).encode(errors="surrogateescape"), re.IGNORECASE if "i" in options else 0)
+    except (re.error, OverflowError, RecursionError) as error:
         raise ProgramError(f"grep: bad regex: {error}", 2) from None
-    lines = [line for line in stdin.splitlines(keepends=True) if bool(search(line)) != ("v" in flags)]
-    return ProgramOutput(b"" if "q" in flags else b"".join(lines), status=0 if lines else 1)
 
 
 def _first_or_last(phone: Phone, arguments: list[str], stdin: bytes, takes_last: bool) -> bytes:
-    count = int(found[0]) if (found := re.search(r"[0-9]{1,9}", " ".join(arguments))) else _DEFAULT_LINES
-    lines = stdin.splitlines(keepends=True)
+    if not (found := re.fullmatch(r"(?:-(?:n ?)?([0-9]{1,9}))? ?([^-].*)?", " ".join(arguments))):
+        raise phone.unsupported(" ".join(["tail" if takes_last else "head", *arguments]))
+    count, lines = int(found[1] or _DEFAULT_LINES), _cat(phone, (found[2] or "").split(), stdin).splitlines(True)
     return b"".join(lines[max(0, len(lines) - count) :] if takes_last else lines[:count])
 
 
@@ -90,5 +105,5 @@ PROGRAMS: dict[str, AndroidProgram] = {
     "rm": _rm,
     "sleep": _sleep,
     "tail": partial(_first_or_last, takes_last=True),
-    **dict.fromkeys(("chmod", "exit", "mkdir", "true"), lambda *_: None),
+    **dict.fromkeys(("chmod", "mkdir", "true"), lambda *_: None),
 }

@@ -4,7 +4,7 @@ import math
 import string
 
 from simdesk.core.computer import keys
-from simdesk.core.computer.actions import ButtonDown, ButtonUp, Click, Drag, Input, Move, Press, Type
+from simdesk.core.computer.actions import Click, Drag, Input, Press, Type
 from simdesk.core.computer.geometry import Point, project
 from simdesk.core.computer.touch import LONG_PRESS_BUTTON, swipe_as_scroll
 from simdesk.desktop.input.mouse import regions_at
@@ -101,9 +101,7 @@ def _actions(phone: Phone, command: str, values: list[str]) -> list[Input]:
         case "draganddrop":
             return [Drag(_point(values[:2]), _point(values[2:4]))]
         case "motionevent":
-            at = _point(values[1:3])
-            events: dict[str, Input] = {"DOWN": ButtonDown(at), "MOVE": Move(at), "UP": ButtonUp(at)}
-            return [events[kind] for kind in [values[0].upper()] if kind in events]
+            return _motion(phone, values[0].upper(), _point(values[1:3]))
         case "text":
             # Only the first argument is typed. The keyboard's map has no key for a character beyond ASCII.
             if not values[0].isascii():
@@ -130,6 +128,14 @@ def _point(values: list[str]) -> Point:
     if not max(abs(x), abs(y)) < _MAX_COORDINATE:
         raise ValueError
     return Point(round(x), round(y))
+
+
+def _motion(phone: Phone, kind: str, at: Point) -> list[Input]:
+    """Single events make one gesture, which is known when the finger is lifted."""
+    now, touch = phone.simulation.clock.now, phone.touch
+    if kind != "MOVE":
+        phone.touch = (at, now) if kind == "DOWN" else None
+    return [_swipe(phone, touch[0], at, round(1000 * (now - touch[1])))] if kind == "UP" and touch else []
 
 
 def _swipe(phone: Phone, start: Point, end: Point, milliseconds: int) -> Input:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from simdesk.core.computer.actions import Input
 from simdesk.core.computer.driver import Operate, Receipt
+from simdesk.core.computer.geometry import Point
 from simdesk.desktop.device import Device
 from simdesk.simulation.faults.driver import OFFLINE_MESSAGE
 from simdesk.simulation.pixel_driver import PixelDriver
@@ -44,6 +45,8 @@ class Phone:
     files: dict[str, bytes] = field(default_factory=dict)
     """By their absolute paths. Every folder exists."""
     settings: dict[str, str] = field(default_factory=lambda: {"default_input_method": STOCK_KEYBOARD})
+    touch: tuple[Point, float] | None = None
+    """Where and when a finger has come down, if it is still on the screen."""
 
     @property
     def device(self) -> Device:

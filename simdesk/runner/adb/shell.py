@@ -35,11 +35,17 @@ _PROGRAMS: dict[str, AndroidProgram] = {
 }
 _OTHER_REAL_PROGRAM = re.compile(
     r"app_process(32|64)?|awk|base64|cut|df|getevent|ifconfig|ip|kill|logcat|md5sum|pidof|ps|reboot|screenrecord|sed"
-    r"|sendevent|service|setprop|sort|stat|su|svc|top|tr|uname|wc|xargs|[A-Z_]+=/.*"
+    r"|sendevent|service|setprop|sort|stat|su|svc|top|tr|uname|wc|xargs|[A-Z_]+=.*"
+    r"|\[\[?|basename|cd|command|cp|dirname|du|env|export|find|gzip|id|killall|ln|mktemp|mv|nohup|pgrep|pkill|printf|pwd"
+    r"|seq|sync|tar|tee|test|timeout|touch|toybox|uniq|uptime|usleep|which|whoami"
 )
 """Android has these. Any other name is not found, as when a part of a text is taken for a command."""
 
 _Word = list[re.Match[str]]
+
+
+class _ShellExit(Exception):
+    pass
 
 
 class ShellOutput(NamedTuple):
@@ -117,6 +123,8 @@ class _Shell:
                     stdout += piped
                     if has_one_stream:
                         stdout, self.stderr = stdout + self.stderr, bytearray()
+        except _ShellExit:
+            pass
         except ProgramError as error:
             self.stderr += _encoded(f"{error}\n")
             self.status = error.status
@@ -147,6 +155,9 @@ class _Shell:
         name = argv[0].removeprefix("/system/bin/") if argv else "true"
         if name == "sh" and argv[1:2] == ["-c"]:
             return ProgramOutput(self._run_inner("".join(argv[2:3])), "", self.status)
+        if name == "exit":
+            self.status = int(argv[1][-9:]) % 256 if argv[1:] and argv[1].isdecimal() else self.status
+            raise _ShellExit
         if _OTHER_REAL_PROGRAM.fullmatch(name):
             raise self._phone.unsupported(f"the program {name}", lost_action="app_process" in " ".join(argv))
         if name not in _PROGRAMS:

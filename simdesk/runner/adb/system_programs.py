@@ -8,6 +8,7 @@ from simdesk.core.computer.actions import Press, Type
 from simdesk.core.computer.clock import EPOCH
 from simdesk.core.computer.driver import Operate
 from simdesk.core.computer.geometry import Size
+from simdesk.core.computer.keys import HOME_SCREEN
 from simdesk.core.scenario.faults import KEYBOARD_TITLE
 from simdesk.runner.adb.input_program import keys_of
 from simdesk.runner.adb.phone import (
@@ -26,6 +27,7 @@ from simdesk.runner.adb.phone import (
 _BASE_DENSITY = 160
 _NO_ACTIVITY_STATUS = 252
 _KEYBOARDS = (STOCK_KEYBOARD, ADB_KEYBOARD)
+_NO_RECEIVER = f"the harness broadcasts to the ADB keyboard, which gets nothing before `ime set {ADB_KEYBOARD}`"
 _PROPERTIES = {
     "ro.build.version.release": "14",
     "ro.build.version.sdk": "34",
@@ -122,7 +124,10 @@ def _launch(phone: Phone, package: str) -> bool:
 
 def _am(phone: Phone, arguments: list[str], stdin: bytes) -> ProgramOutput | str:
     match arguments:
-        case ["start" | "start-activity", *options]:
+        case ["start" | "start-activity", *options] if "android.intent.category.HOME" in options:
+            phone.act(Press((HOME_SCREEN,)))
+            return "Starting: Intent { act=android.intent.action.MAIN cat=[android.intent.category.HOME] }\n"
+        case ["start" | "start-activity", *options] if {"-n", "-p"} & {*options} or not {"-a", "-d"} & {*options}:
             component = _option(options, "-n") or _option(options, "-p") or "".join(options[-1:])
             started = f"Starting: Intent {{ cmp={component} }}\n"
             if _launch(phone, component.partition("/")[0]):
@@ -137,6 +142,8 @@ def _am(phone: Phone, arguments: list[str], stdin: bytes) -> ProgramOutput | str
             # A broadcast succeeds although nothing receives it.
             if phone.settings["default_input_method"] == ADB_KEYBOARD:
                 _send_to_adb_keyboard(phone, action, options)
+            elif action.startswith("ADB_") and _NO_RECEIVER not in phone.simulation.trace.notices:
+                phone.simulation.trace.notices += (_NO_RECEIVER,)
             return f"Broadcasting: Intent {{ act={action} flg=0x400000 }}\nBroadcast completed: result=0\n"
     raise phone.unsupported(" ".join(["am", *arguments[:1]]))
 
@@ -207,7 +214,7 @@ def _settings(phone: Phone, arguments: list[str], stdin: bytes) -> str:
     match arguments:
         case ["get", _, name]:
             return f"{phone.settings.get(name, 'null')}\n"
-        case ["put", _, name, value]:
+        case ["put", _, name, value] if name != "user_rotation" or value == "0":
             phone.settings[name] = value
             return ""
     raise phone.unsupported(" ".join(["settings", *arguments[:1]]))
