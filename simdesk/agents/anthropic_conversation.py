@@ -1,32 +1,19 @@
 """Sends the history to Anthropic's Messages API, with cache markers and the vendor's own computer tool."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import anthropic
 
-from simdesk.agents.arguments import ToolArguments, decode_tool_call
+from simdesk.agents.anthropic_actions import ACTIONS
+from simdesk.agents.arguments import decode_tool_call
 from simdesk.agents.claude_models import DEFAULT_MODEL, claude_model, declare_computer_tool
 from simdesk.agents.model_client import MessageRewriter
 from simdesk.agents.protocols import Grammar
 from simdesk.agents.sdk_clients import Overflow, Refusal, Unusable, post_json, sdk_client, translate_sdk_errors
 from simdesk.agents.settings import HarnessSettings
 from simdesk.context import Answer, Outcome, ToolCall, Turn
-from simdesk.core.computer import keys
-from simdesk.core.computer.actions import (
-    Action,
-    ButtonDown,
-    ButtonUp,
-    Click,
-    Drag,
-    Locate,
-    Move,
-    Press,
-    Screenshot,
-    Scroll,
-    Type,
-    Wait,
-)
+from simdesk.core.computer.actions import Action
 
 _PATH = "/v1/messages?beta=true"
 _CACHE_MARKER = {"cache_control": {"type": "ephemeral"}}
@@ -41,8 +28,6 @@ _COMPLETE_STOP_REASONS = ("end_turn", "stop_sequence", "tool_use")
 _PAUSED_STOP_REASONS = ("pause_turn", "compaction")
 """The stop reasons of a reply that the model continues when it is sent back."""
 _MAX_PAUSES = 10
-_DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
-"""The signs of a scroll's (right, down) in each direction."""
 
 
 class AnthropicConversation:
@@ -170,38 +155,3 @@ def _outcome_blocks(outcome: Outcome, answer: Answer | None) -> list[dict[str, A
         if block.get("id") == outcome.call_id and "toolset_name" in block:
             result["toolset_name"] = block["toolset_name"]
     return [result] if outcome.call_id else content
-
-
-def _held_keys(arguments: ToolArguments) -> tuple[str, ...]:
-    return keys.parse_chord(arguments.text or "")
-
-
-def _scroll(arguments: ToolArguments) -> Scroll:
-    right, down = _DIRECTIONS[arguments.require("scroll_direction")]
-    notches = arguments.require("scroll_amount")
-    return Scroll(arguments.coordinate, right * notches, down * notches, _held_keys(arguments))
-
-
-ACTIONS: dict[str, Callable[[ToolArguments], Action]] = {
-    "screenshot": lambda arguments: Screenshot(),
-    "cursor_position": lambda arguments: Locate(),
-    "wait": lambda arguments: Wait(arguments.require("duration")),
-    "mouse_move": lambda arguments: Move(arguments.require("coordinate")),
-    "left_click": lambda arguments: Click(arguments.coordinate, "left", 1, _held_keys(arguments)),
-    "right_click": lambda arguments: Click(arguments.coordinate, "right", 1, _held_keys(arguments)),
-    "middle_click": lambda arguments: Click(arguments.coordinate, "middle", 1, _held_keys(arguments)),
-    "double_click": lambda arguments: Click(arguments.coordinate, "left", 2, _held_keys(arguments)),
-    "triple_click": lambda arguments: Click(arguments.coordinate, "left", 3, _held_keys(arguments)),
-    "left_mouse_down": lambda arguments: ButtonDown(arguments.coordinate),
-    "left_mouse_up": lambda arguments: ButtonUp(arguments.coordinate),
-    "left_click_drag": lambda arguments: Drag(
-        arguments.start_coordinate, arguments.require("coordinate"), _held_keys(arguments)
-    ),
-    "scroll": _scroll,
-    "type": lambda arguments: Type(arguments.require("text")),
-    "key": lambda arguments: Press(keys.parse_chord(arguments.require("text")), arguments.repeat or 1),
-    "hold_key": lambda arguments: Press(
-        keys.parse_chord(arguments.require("text")), seconds=arguments.require("duration")
-    ),
-}
-"""For each action of Anthropic's computer tool, the function that builds it from the call's arguments."""

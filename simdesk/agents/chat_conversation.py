@@ -1,22 +1,20 @@
 """Sends the history to the Chat Completions API. The computer tool is a function that uses OpenAI's action names."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 import openai
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
-from simdesk.agents.arguments import ToolArguments, decode_tool_call, pixels_to_notches
+from simdesk.agents.arguments import decode_tool_call
+from simdesk.agents.chat_actions import ACTIONS
 from simdesk.agents.model_client import MessageRewriter
 from simdesk.agents.protocols import Grammar
 from simdesk.agents.sdk_clients import Refusal, Unusable, sdk_client, translate_sdk_errors
 from simdesk.agents.settings import HarnessSettings
 from simdesk.context import Answer, Outcome, ToolCall, Turn
-from simdesk.core.computer import keys
-from simdesk.core.computer.actions import Action, Click, Drag, Move, Press, Screenshot, Scroll, Type, Wait
-from simdesk.core.computer.geometry import Point
 from simdesk.core.errors import SetupError
 from simdesk.core.llm.reply_text import find_tagged_blocks
 
@@ -151,43 +149,6 @@ def _user_content_parts(outcome: Outcome) -> Iterator[dict[str, Any]]:
         yield {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{outcome.image}"}}
 
 
-def _point(arguments: ToolArguments) -> Point:
-    return Point(arguments.require("x"), arguments.require("y"))
-
-
-def _chord(names: list[str] | None) -> tuple[str, ...]:
-    return keys.parse_chord(name.lower() for name in names or ())
-
-
-def _click(arguments: ToolArguments, count: int) -> Click:
-    return Click(
-        _point(arguments), "middle" if arguments.button == "wheel" else arguments.button, count, _chord(arguments.keys)
-    )
-
-
-def _drag(arguments: ToolArguments) -> Drag:
-    start, end = arguments.require("path")[0], arguments.require("path")[-1]
-    return Drag(Point(start.x, start.y), Point(end.x, end.y), _chord(arguments.keys))
-
-
-ACTIONS: dict[str, Callable[[ToolArguments], Action]] = {
-    "screenshot": lambda arguments: Screenshot(),
-    "wait": lambda arguments: Wait() if arguments.duration is None else Wait(arguments.duration),
-    "move": lambda arguments: Move(_point(arguments)),
-    "click": lambda arguments: _click(arguments, 1),
-    "double_click": lambda arguments: _click(arguments, 2),
-    "triple_click": lambda arguments: _click(arguments, 3),
-    "drag": _drag,
-    "scroll": lambda arguments: Scroll(
-        _point(arguments),
-        pixels_to_notches(arguments.scroll_x),
-        pixels_to_notches(arguments.scroll_y),
-        _chord(arguments.keys),
-    ),
-    "type": lambda arguments: Type(arguments.require("text")),
-    "keypress": lambda arguments: Press(_chord(arguments.require("keys"))),
-}
-"""For each action of the computer tool, the function that builds it from the call's arguments."""
 _INTEGER_SCHEMA = {"type": "integer"}
 _TOOL_SCHEMA = {
     "type": "object",

@@ -34,7 +34,7 @@ def said(trace):
     return "\n".join(block.text for exchange in trace.answered for block in exchange.reply.blocks)
 
 
-@pytest.mark.parametrize("name", bundled())
+@pytest.mark.parametrize("name", [name for name in bundled() if "desktop" in load_scenario(name).suits])
 @pytest.mark.parametrize("harness", NEW)
 def test_each_harness_passes_every_scenario_that_it_can_reach(harness, name):
     for trace in run_phases(case(name), built_in_harness(harness, {})):

@@ -14,7 +14,7 @@ import time
 import httpx
 from PIL import Image
 
-from simdesk.agents.anthropic_conversation import ACTIONS
+from simdesk.agents.anthropic_actions import ACTIONS
 from simdesk.agents.arguments import decode_tool_call
 from simdesk.core.computer.actions import Locate, Screenshot, Unknown, Wait, map_points, points_of
 from simdesk.core.computer.driver import DriverError

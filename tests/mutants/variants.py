@@ -6,7 +6,7 @@ import json
 from PIL import Image
 
 from simdesk.agents.arguments import decode_tool_call
-from simdesk.agents.chat_conversation import ACTIONS
+from simdesk.agents.chat_actions import ACTIONS
 from simdesk.core.computer.actions import Input, Unknown, points_of
 from simdesk.core.computer.driver import DriverError
 from tests.mutants.plain import FATAL_CODES, Plain, encode_png, text_block, tool_result, user_text_blocks

@@ -203,8 +203,8 @@ class DeclaredDialect(JsonToolDialect):
         return calls
 
     def _validate(self, verb: Verb, verb_arguments: Json) -> None:
-        form = next(form for form in self.forms if form.verb.tool == verb.tool)
-        if not form.agrees_with(verb_arguments):
+        form = next((form for form in self.forms if form.verb.tool == verb.tool), None)
+        if form and not form.agrees_with(verb_arguments):
             is_key = form.action in FIXED_KEYS
             raise UnsupportedAction("it has calls only for certain keys" if is_key else f"it has only {form.action}")
 
