@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from simdesk.core.computer.actions import Click, Finish, Press, Screenshot, Type, Wait
 from simdesk.core.llm.reply_format import Detection, ReplyFormat
-from simdesk.core.trace.events import Face
+from simdesk.core.trace.events import ELEMENT_FACES, Face
 from simdesk.provider.dialects.declared.calls import FIXED_KEYS
 from simdesk.provider.dialects.declared.coordinates import STATED
 from simdesk.provider.dialects.declared.validation import FORMAT_SETTING
@@ -224,10 +224,11 @@ class FormatSearch:
     def _find_page_scrolls(self) -> Trials:
         """Adds a call without an element to each scroll that names one, since a listing has no id for the page."""
         assert self.format
-        for action, named in [*self.format.actions.items()]:
+        for action, named in [*self.format.actions.items()] if self._face in ELEMENT_FACES else ():
             if action.startswith("scroll") and isinstance(named, str) and _NAME_SLOT.search(named):
                 candidates = self.proposal.ranked(action, self._click)
-                yield from self._find(action, [each for each in candidates if not _NAME_SLOT.search(each.template)][:1])
+                plain_ones = [each for each in candidates if not _NAME_SLOT.search(each.template)]
+                yield from self._find(action, [each for each in plain_ones if each.penalty < LIKELY_PENALTY][:1])
                 if (plain := str(self.format.actions[action])) != named:
                     self.format = replace(self.format, actions=self.format.actions | {action: (named, plain)})
 

@@ -66,6 +66,11 @@ PHONE_TOOLS = "\n".join(
             '<verb>Input</verb>\n<args>\n{"value": "some words"}\n</args>',
             {"click": '<verb>Tap</verb>\n<args>{"bbox": [{left}, {top}, {right}, {bottom}]}</args>'},
         ),
+        (
+            'def click(x: int, y: int):\n    """Clicks."""\n\n'
+            'def type(text: str, overwrite: bool = False):\n    """Types."""\n\nExample:\n\nclick(10, 20)',
+            {"type": 'type("{text}")'},
+        ),
         ("Write Python code with helium.", {"click": 'click("{label}")', "fill": 'write("{text}", into="{label}")'}),
     ],
 )

@@ -214,6 +214,9 @@ class _Assigner:
             for each in self._parameters
             if each.kind == "boolean" and _CLEAR_FLAG.match(each.name) and not each.example[:1].isupper()
         ]
+        no, yes = ("False", "True") if f"def {self._call}(" in self._conventions.prompt else ("false", "true")
+        keeping = {each: Value(no) for each in clear_flags if not each.is_optional}
+        clearing = dict.fromkeys(clear_flags, Value(yes))
         for rank, text in enumerate(texts[:3]):
             values = {text: Value(f"{{text{self._conventions.text_escape}}}", True)}
             others = [
@@ -222,7 +225,6 @@ class _Assigner:
             points = self._points(
                 [each for each in others if each.role != "text" and (each.role or each.kind == "number")]
             )
-            keeping, clearing = (dict.fromkeys(clear_flags, Value(flag)) for flag in ("false", "true"))
             for point in points[:2]:
                 yield Use("click_and_type", point | values | keeping, rank / 2)
                 # Without a flag, only a trial shows whether the call replaces the field's text.
