@@ -73,7 +73,8 @@ async function skipWaits() {
     const waitedFrom = Math.max(setAt, lastJumpAt, ...due.map(([, entry]) => (entry.calls === calls ? entry.setAt : 0)));
     clearTimeout(timer);
     await advanceVirtualClock(Math.max(0, Math.round(deadline - waitedFrom)) / 1000);
-    skippedMs += Math.max(0, deadline - now());
+    // A fraction of a millisecond could make the wait look too short to `Date.now`.
+    skippedMs += Math.max(0, Math.ceil(deadline - now()));
     lastJumpAt = deadline;
     jumps += 1;
     idlePolls = 0;
@@ -112,6 +113,6 @@ if (process.getActiveResourcesInfo) {
     setTrackedTimeout(abort, delay, [], true).unref();
     return controller.signal;
   };
-  Date.now = () => realDateNow() + Math.round(skippedMs);
+  Date.now = () => realDateNow() + skippedMs;
   performance.now = now;
 }
