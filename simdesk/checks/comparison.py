@@ -187,7 +187,8 @@ def inputs_of_both_sides(
     """Returns the asked and the done input, in a form in which they can be compared."""
     applied = [*_applied_events(events)]
     if face not in ELEMENT_FACES and not any(event.element for event in applied):
-        return [action for action in asked if isinstance(action, Input)], [*applied_inputs(events)]
+        done = [event.action for event in applied if isinstance(event.action, Input)]
+        return [action for action in asked if isinstance(action, Input)], done
     comparison = ElementComparison(asked, aims, is_touch=face == "adb")
     return comparison.asked(applied), [*comparison.done(applied)]
 

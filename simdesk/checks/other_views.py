@@ -17,9 +17,11 @@ _FAILED_READ = {"busy-tree"}
 
 def judge_listings(trace: Trace) -> Iterator[Verdict]:
     """Judges a harness whose model depends on a listing: it gets no picture, or it aims by the listing's ids."""
+    if not trace.of(TreeEvent):
+        return
     has_pictures = any(images_in(exchange.request.messages[-3:]) for exchange in trace.exchanges)
     declaration = trace.case.settings.format
-    if not trace.of(TreeEvent) or (has_pictures and not (declaration and "{id}" in str(declaration.actions))):
+    if has_pictures and not (declaration and "{id}" in str(declaration.actions)):
         return
     tree_faults = {event.fault.kind for event in trace.of(FaultInjected) if event.fault.effective_port == "tree"}
     has_unnoticeable_fault = bool(tree_faults - _FAILED_READ)
